@@ -1,0 +1,1 @@
+//! The server files of the user and of a project.

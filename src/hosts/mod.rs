@@ -1,0 +1,1 @@
+//! The hosts that `install` knows, and their files.

@@ -1,0 +1,9 @@
+//! A stdio-to-HTTP bridge for MCP servers. `docs/architecture.md` is the map; the library is not a public API.
+
+pub mod cli;
+pub mod config;
+pub mod hosts;
+pub mod jsonrpc;
+pub mod logging;
+pub mod settings;
+pub mod state;

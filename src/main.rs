@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    mind_elixir_mcp::cli::main()
+}

@@ -1,0 +1,7 @@
+//! The real binary, between a scripted host and real or scripted servers.
+
+mod hub;
+mod manage;
+mod oauth;
+mod setup;
+mod support;
