@@ -7,3 +7,5 @@ pub mod jsonrpc;
 pub mod logging;
 pub mod settings;
 pub mod state;
+pub mod transport;
+pub mod valve;

@@ -206,9 +206,10 @@ impl Message {
         self.is("notifications/cancelled").then(|| self.param(&["requestId"]))?
     }
 
-    /// Whether this is a response to `id`, or an error that names no request.
+    /// Whether this, coming back for the request `id`, is its response: it has that id, perhaps in quotes, or none.
     pub fn answers(&self, id: &Id) -> bool {
-        self.kind() == Kind::Response && self.id().is_none_or(|own| own == "null" || id.matches(own))
+        let names_it = |own: &str| own == "null" || id.matches(own) || own.trim_matches('"') == id.as_str();
+        self.kind() == Kind::Response && self.id().is_none_or(names_it)
     }
 
     fn field(&self, span: &Option<Range<usize>>) -> Option<&str> {
@@ -221,14 +222,16 @@ fn check_syntax(text: &str) -> Result<(), Invalid> {
 }
 
 fn peek(text: &str) -> Result<Parsed, Invalid> {
-    let [id, method, params, result, error] = json::pick(text, ["id", "method", "params", "result", "error"]);
-    // Some servers write `"error": null` beside a result. An error that is no object is some other API's.
+    let [version, id, method, params, result, error] =
+        json::pick(text, ["jsonrpc", "id", "method", "params", "result", "error"]);
+    // Some servers write `"error": null` beside a result.
     let error = error.filter(|error| error.starts_with('{'));
     let usable_id = id.filter(|id| !id.starts_with(['{', '[', 't', 'f']));
     let name = method.and_then(json::string);
     let well_formed = match method {
         Some(_) => name.is_some() && id == usable_id,
-        None => error.is_some() || (result.is_some() && usable_id.is_some()),
+        // An error with neither a version nor an id is some other API's.
+        None => (error.is_some() && version.or(id).is_some()) || (result.is_some() && usable_id.is_some()),
     };
     if !well_formed {
         check_syntax(text)?;
