@@ -54,7 +54,7 @@ export async function freePort() {
 }
 
 /** Starts a server that listens on $PORT. It can be killed, as by a crash, and started again on the same port. */
-export async function startServer(t, [command, ...args], { path = "/mcp", env } = {}) {
+export async function startServer(t, launch, { path = "/mcp", env } = {}) {
   const port = await freePort();
   const home = scratchHome();
   let child, exited;
@@ -62,7 +62,7 @@ export async function startServer(t, [command, ...args], { path = "/mcp", env } 
     port,
     url: `http://127.0.0.1:${port}${path}`,
     output: "",
-    async start() {
+    async start([command, ...args] = launch) {
       child = spawn(command, args, { cwd: home.dir, env: { ...home.env, PORT: port, ...env } });
       exited = once(child, "exit");
       for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (server.output += chunk));
@@ -85,9 +85,9 @@ export async function startServer(t, [command, ...args], { path = "/mcp", env } 
 export const newClient = (capabilities = {}) => new Client({ name: "interop", version: "1" }, { capabilities });
 
 /** Connects a client to the binary over stdio, as a host does. `client.stderr` collects what the binary logs. */
-export async function connect(t, args, { client = newClient(), home = scratchHome(), env } = {}) {
+export async function connect(t, args, { client = newClient(), home = scratchHome(), env, Transport = StdioClientTransport } = {}) {
   const options = { command: BINARY, args, cwd: home.dir, env: { ...home.env, ...env }, stderr: "pipe" };
-  const transport = new StdioClientTransport(options);
+  const transport = new Transport(options);
   client.stderr = "";
   transport.stderr.on("data", (chunk) => (client.stderr += chunk));
   t.after(async () => {
