@@ -126,7 +126,8 @@ impl Document {
     }
 }
 
-fn read(path: &Path) -> Result<String> {
+/// The text of a file, which is empty if the file is missing.
+pub fn read(path: &Path) -> Result<String> {
     let file = match File::open(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(String::new()),
         opened => opened?,

@@ -31,6 +31,15 @@ impl Entry {
         Problem::BadEntry { file: self.file.clone(), name: self.name.clone(), cause: format!("{cause:#}") }
     }
 
+    /// Its command line, adapter or URL, as written.
+    pub fn target(&self) -> String {
+        let text = |key| self.text(key).ok().flatten();
+        let Some(program) = text("command").or_else(|| text("adapter")) else { return text("url").unwrap_or_default() };
+        let quoted = |word: String| if word.is_empty() || word.contains(' ') { format!("\"{word}\"") } else { word };
+        let words = [program].into_iter().chain(self.list("args").ok().flatten().unwrap_or_default());
+        words.map(quoted).collect::<Vec<_>>().join(" ")
+    }
+
     /// The value of a key, unless it is null. Claude keeps OAuth's keys in an object of their own.
     pub(super) fn get(&self, key: &str) -> Option<&Value> {
         let find = |object, key| member(object, key).map(|(_, value)| value).filter(|value| !value.is_null());

@@ -27,7 +27,7 @@ pub fn clear() -> io::Result<()> {
 }
 
 /// The older file, and the one being written.
-pub fn files() -> io::Result<[PathBuf; 2]> {
+fn files() -> io::Result<[PathBuf; 2]> {
     let home = state::home()?;
     Ok(["hub.old.log", "hub.log"].map(|name| home.join(name)))
 }

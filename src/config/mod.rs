@@ -7,6 +7,8 @@ mod entry;
 mod file;
 mod ledger;
 pub mod log;
+mod portable;
+pub mod secrets;
 mod server;
 mod source;
 mod watch;
@@ -17,3 +19,6 @@ pub use ledger::Lock;
 pub use server::{EndpointMode, Kind, Server, ToolFilter, Trust};
 pub use source::{Config, Problem, Source};
 pub use watch::{POLL_INTERVAL, Update, Watch, request_refresh};
+
+#[cfg(test)]
+mod tests;
