@@ -100,6 +100,24 @@ impl Document {
         Ok(())
     }
 
+    /// The text of the value at `place`, with the comments in it.
+    pub fn source(&self, place: &[&str]) -> Option<String> {
+        Some(self.node(place)?.to_string())
+    }
+
+    /// Writes the value at `place` as `source` does, if that is the same value. It cannot be edited after this.
+    pub fn respell(&self, place: &[&str], source: &str) {
+        let is_same = Self::parse(&self.path, source.to_owned()).is_ok_and(|other| other.get(&[]) == self.get(place));
+        // The tree takes no text but a string's, and prints that as it is given.
+        if is_same
+            && self.set(place, &"".into()).is_ok()
+            && let Some(slot) = self.node(place).and_then(|node| node.as_string_lit())
+        {
+            let line_end = if self.original.contains("\r\n") { "\r\n" } else { "\n" };
+            slot.set_raw_value(source.lines().collect::<Vec<_>>().join(line_end));
+        }
+    }
+
     /// Removes what is at `place`, if anything is.
     pub fn remove(&self, place: &[&str]) {
         let Some((step, above)) = place.split_last() else { return };

@@ -90,12 +90,20 @@ impl ServerFile {
 
     pub fn set_disabled(&self, entry: &Entry, disabled: bool) -> Result<()> {
         let key = member(&entry.keys, "disabled").map_or("disabled", |(written, _)| written);
-        let place = [&steps(&entry.place)[..], &[key]].concat();
-        if disabled || entry.get("enabled").is_some() {
-            return self.document.set(&place, &disabled.into());
+        if entry.is_disabled().is_ok_and(|already| already == disabled) {
+            return Ok(());
         }
-        self.document.remove(&place);
-        Ok(())
+        self.document.set(&[&steps(&entry.place)[..], &[key]].concat(), &disabled.into())
+    }
+
+    /// The text of an entry, with the comments in it.
+    pub fn source(&self, entry: &Entry) -> String {
+        self.document.source(&steps(&entry.place)).unwrap_or_default()
+    }
+
+    /// Spells an entry that was just added as `source` does, if the two mean the same.
+    pub fn respell(&self, name: &str, source: &str) {
+        self.document.respell(&[&steps(&self.list)[..], &[name]].concat(), source);
     }
 
     /// Writes the edits. A project's file stays approved if it was.

@@ -86,8 +86,8 @@ fn each_text(value: &mut Value, place: &mut Vec<String>, visit: &mut impl FnMut(
     };
     match value {
         Value::Object(members) => {
-            // These hold the names of tools.
-            for (key, member) in members.iter_mut().filter(|(key, _)| *key != "operations" && !key.ends_with("Tools")) {
+            let holds_names = |key: &str| matches!(key, "operations" | "includeTools" | "excludeTools" | "clientKey");
+            for (key, member) in members.iter_mut().filter(|(key, _)| !holds_names(key)) {
                 place.push(key.clone());
                 each_text(member, place, visit);
                 place.pop();
@@ -108,9 +108,11 @@ fn each_text(value: &mut Value, place: &mut Vec<String>, visit: &mut impl FnMut(
 
 /// `text`, the value of the key or flag `name`, with `mask` for each secret that is written out in it.
 pub fn replace(name: &str, text: &str, mask: &str) -> String {
-    let header = text.split_once(':').filter(|(header, _)| !header.contains([' ', '/', '$', '=']));
-    let (name, rest) = match header {
-        Some((header, value)) if !is_secret_name(name) && is_secret_name(header) => (header, value.trim_start()),
+    let label = text
+        .split_once(if text.starts_with('-') { '=' } else { ':' })
+        .filter(|(label, _)| !label.contains([' ', '/', '$', '=']));
+    let (name, rest) = match label {
+        Some((label, value)) if !is_secret_name(name) && is_secret_name(label) => (label, value.trim_start()),
         _ => (name, text),
     };
     let shown = &text[..text.len() - rest.len()];
@@ -157,14 +159,15 @@ fn replace_in_word(word: &str, mask: &str) -> String {
 fn whole(value: &str, mask: &str) -> String {
     let is_scheme = |word: &str| SCHEMES.contains(&word.to_lowercase().as_str());
     let (scheme, secret) = match value.trim().split_once(' ') {
-        Some((scheme, secret)) if is_scheme(scheme) => (format!("{scheme} "), secret),
+        Some((scheme, secret)) if is_scheme(scheme.trim_start_matches('"')) => (format!("{scheme} "), secret),
         _ => (String::new(), value),
     };
     let mut outside = secret
         .split("${")
         .enumerate()
         .map(|(at, part)| part.split_once('}').filter(|_| at > 0).map_or(part, |(_, after)| after));
-    let is_written = outside.any(|part| !part.trim_matches([' ', ':']).is_empty() && !part.ends_with('='))
+    let is_written = outside
+        .any(|part| !part.trim_matches([' ', ':', '"', '}', '\r']).is_empty() && !part.ends_with('='))
         || references(secret).any(|reference| reference.default.is_some_and(|default| !default.is_empty()))
         || (!secret.contains("${") && !secret.trim().is_empty());
     if is_written && !value.eq_ignore_ascii_case("bearer") { scheme + mask } else { value.to_owned() }

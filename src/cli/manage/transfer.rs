@@ -10,7 +10,7 @@ use super::editor::{Editor, FORCE, GLOBAL, PROJECT, WITH_SECRETS, chosen_scope, 
 use super::lookup::{CONFIG, PROJECT_DIR};
 use super::{JSON, exit_code, report, table};
 use crate::cli::{Args, Command, Flag, Options, print, usage};
-use crate::config::{Entry, PROJECT_FILE, Problem, Scope, ServerFile};
+use crate::config::{Entry, PROJECT_FILE, Problem, Scope, ServerFile, secrets};
 use crate::state;
 
 const FLAGS: &[Flag] = &[GLOBAL, PROJECT, WITH_SECRETS, FORCE, CONFIG, PROJECT_DIR, JSON];
@@ -54,6 +54,13 @@ fn relocate(args: Args) -> Result<ExitCode> {
     let to = editor.destination()?;
     if from.scope != scope {
         editor.put(&to, &entry.bound_for(&to))?;
+        // Its comments go with it, unless they could take a secret into the project.
+        let source = from.source(entry);
+        let mut parts = source.split(['\n', ',']).map(|part| part.trim_start_matches([' ', '\t', '/', '*']));
+        let is_clean = parts.all(|part| secrets::replace("", part, secrets::MASK) == part);
+        if scope == Scope::Global || args.has(WITH_SECRETS.name) || is_clean {
+            to.respell(&entry.name, &source);
+        }
         from.remove(entry);
         // In this order, a crash leaves two copies rather than none.
         editor.save(&to)?;

@@ -19,7 +19,7 @@ async fn add_writes_a_url_with_unquoted_headers_and_options() {
 async fn add_writes_a_command_with_its_flags_and_the_folder_that_it_needs() {
     let home = Home::new();
     home.write("server.js", "");
-    run(&home, "add a A=1 --env B=2 --env C= -- npx -y pkg --help --project").await.ok();
+    run(&home, "add a A=1 B=2 --env C= -- npx -y pkg --help --project").await.ok();
     run(&home, "add b -- node server.js").await.ok();
     let servers = saved(&home, USER_FILE);
     let env = json!({"A": "1", "B": "2", "C": ""});
@@ -57,7 +57,7 @@ async fn a_name_is_replaced_only_by_force() {
 #[tokio::test]
 async fn edits_that_undo_each_other_leave_every_byte() {
     let home = Home::new();
-    let original = "\u{feff}{\r\n  // mine\r\n  \"theme\": 1.0,\r\n  \"servers\": {\r\n    \"café\": {\r\n      \"url\": \"${env:PATH}\", // why\r\n      \"odd\": [],\r\n    },\r\n  },\r\n}";
+    let original = "\u{feff}{\r\n  // mine\r\n  \"theme\": 1.0,\r\n  \"servers\": {\r\n    \"café\": {\r\n      \"url\": \"${env:PATH}\", // why\r\n      \"odd\": [],\r\n      \"disabled\": false, // for now\r\n    },\r\n  },\r\n}";
     home.write(USER_FILE, original);
     run(&home, "add b localhost:1").await.ok();
     run(&home, "disconnect").await.ok();

@@ -53,6 +53,23 @@ async fn an_export_imports_elsewhere_with_its_variables_unfilled() {
 }
 
 #[tokio::test]
+async fn an_entry_s_comments_move_with_it_unless_they_hold_a_secret() {
+    let home = Home::new();
+    let entry = |comment| {
+        format!(
+            "{{\n  // {comment}\n  \"url\": \"localhost:1\", \"headers\": {{\n\"Authorization\": \"Bearer ${{T}}\"}}\n}}"
+        )
+    };
+    let (plain, secret) = (entry("staging"), entry(r#""X-Key": "hunter2","#));
+    home.write(USER_FILE, format!(r#"{{"mcpServers": {{"a": {plain}, "b": {secret}}}}}"#));
+    run(&home, "move a --project").await.ok();
+    run(&home, "move b --project").await.ok();
+    let project = home.read(PROJECT_FILE);
+    assert!(project.contains(&plain) && !project.contains("hunter2"), "{project}");
+    assert_eq!(listed(&home).await, ["project a on", "project b on"]);
+}
+
+#[tokio::test]
 async fn move_keeps_unknown_keys_and_what_paths_mean_and_overwrites_nothing() {
     let home = Home::new();
     home.write(
