@@ -51,7 +51,11 @@ impl Entry {
 
     /// Trimmed; `None` if that leaves nothing.
     pub(super) fn text(&self, key: &str) -> Result<Option<String>> {
-        let text = self.get(key).map(scalar).transpose().with_context(|| key.to_owned())?;
+        // Scripts write a whole number as `2.0`.
+        let plain = |value: &Value| {
+            value.as_f64().filter(|_| value.is_f64()).map_or_else(|| scalar(value), |number| Ok(number.to_string()))
+        };
+        let text = self.get(key).map(plain).transpose().with_context(|| key.to_owned())?;
         Ok(text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty()))
     }
 

@@ -113,10 +113,10 @@ fn every_option_about_a_server_has_a_key_that_takes_effect() {
 #[test]
 fn an_entry_as_people_type_it_means_the_same_as_a_clean_one() {
     let clean = json!({"url": "http://localhost:1/é", "type": "http", "timeout": 500, "lazy": true, "trust": "admin",
-        "headers": {"X-N": "7"}, "excludeTools": ["a*"], "clientId": "c"});
+        "headers": {"X-N": "7"}, "excludeTools": ["a*"], "clientId": "c", "retries": 2});
     let typed = json!({"URL ": " localhost:1/é ", "transport": "Streamable-HTTP", "timeout": " 500", "lazy": "True",
         "trust": "Admin ", "headers": {" X-N": 7}, "exclude_tools": "a*", "oauth": {"clientId": "c"}, "command": "",
-        "args": null, "note": [{}]});
+        "args": null, "retries": 2.0, "note": [{}]});
     assert!(server(clean) == server(typed));
 }
 

@@ -2,7 +2,7 @@
 
 mod add;
 mod change;
-mod editor;
+pub mod editor;
 pub mod lookup;
 mod show;
 mod transfer;
