@@ -32,15 +32,17 @@ const SECTIONS: &[(&str, Section)] = &[
 
 fn main() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
-    if args == ["--stdio-server"] {
-        return answers::serve_stdio(7);
+    match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["--stdio-server"] => answers::serve_stdio(7),
+        ["--floor", address, style] => floor::relay(address, style),
+        [ref sections @ .., "--bench"] => bench(sections),
+        // `cargo test --all-targets` runs this program too, without that flag.
+        _ => Ok(()),
     }
-    // `cargo test --all-targets` runs this program too, without the flag.
-    if !args.iter().any(|arg| arg == "--bench") {
-        return Ok(());
-    }
+}
+
+fn bench(wanted: &[&str]) -> Result<()> {
     let names: Vec<&str> = SECTIONS.iter().map(|(name, _)| *name).collect();
-    let wanted: Vec<&str> = args.iter().map(String::as_str).filter(|arg| *arg != "--bench").collect();
     ensure!(wanted.iter().all(|name| names.contains(name)), "the sections are: {}", names.join(", "));
 
     let rig = Rig { binary: host::binary(&[])?, server: server::Server::start()? };

@@ -39,6 +39,7 @@ impl Server {
         let address = listener.local_addr()?;
         let made = rcgen::generate_simple_self_signed([address.ip().to_string()])?;
         let key = made.signing_key.serialize_der().try_into().map_err(anyhow::Error::msg)?;
+        #[expect(deprecated, reason = "it is the provider that the product uses")]
         let tls = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
         let tls = tls
             .with_safe_default_protocol_versions()?

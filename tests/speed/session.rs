@@ -84,7 +84,7 @@ impl Subject {
         command
     }
 
-    pub fn spawn(&self) -> Result<Host> {
+    fn spawn(&self) -> Result<Host> {
         let mut command = self.command();
         #[cfg(unix)]
         if self.sockets {
@@ -129,7 +129,7 @@ impl Dialect {
         params
     }
 
-    pub fn call(self, job: Job) -> Value {
+    fn call(self, job: Job) -> Value {
         let mut arguments = json!(job.order);
         if job.upload > 0 {
             arguments["upload"] = "x".repeat(job.upload).into();
