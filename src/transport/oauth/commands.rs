@@ -1,0 +1,89 @@
+//! Signing in and out on purpose, rather than because a message was refused.
+
+use anyhow::{Context, Result, ensure};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
+use http::{Method, StatusCode};
+use url::Url;
+
+use super::account::Account;
+use super::callback::redirect_uri;
+use super::challenge::Challenge;
+use super::sign_in::{Person, SignIn};
+use super::store::{Grant, Store};
+use super::turn::{Note, Turn};
+use super::{discovery, remedy, web};
+use crate::settings::{Settings, redacted};
+
+/// It starts no session, and servers that leave their handshake open still guard it.
+const PROBE: &str = r#"{"jsonrpc":"2.0","id":0,"method":"tools/list"}"#;
+
+/// Signs in anew; the old tokens stay until that succeeds. Returns false if the server has no sign-in.
+///
+/// `tell` shows what the person must do, and learns whether [`paste`] can finish it.
+pub async fn login(settings: &Settings, tell: impl Fn(&str, bool) + Send + Sync) -> Result<bool> {
+    ensure!(!settings.headers.contains_key(AUTHORIZATION), "an Authorization header of your own turns OAuth off");
+    let account = &Account::new(settings)?;
+    let challenge = probe(settings, None).await?;
+    let is_asked = challenge.is_some();
+    let challenge = challenge.unwrap_or_default();
+    let sign_in = async {
+        let resource = &discovery::resource(settings, &challenge).await?;
+        let provider = &discovery::provider(settings, resource, None).await;
+        let provider = match provider {
+            Ok(provider) if is_asked || !provider.is_guess => provider,
+            Err(error) if is_asked || !resource.is_legacy => anyhow::bail!("{error:#}"),
+            _ => return Ok(None),
+        };
+        let scopes = remedy::scopes(account, &challenge, resource, None);
+        let replaces = account.grant(std::slice::from_ref(&provider.issuer))?.map(|grant| grant.signed_in_at);
+        let sign_in = SignIn { account, resource, provider, scopes, missing: None, replaces };
+        if settings.oauth.client_credentials {
+            return sign_in.as_client().await.map(Some);
+        }
+        sign_in.with(&Person { tell: &tell, opens_browser: true }).await.map(Some)
+    };
+    let server = redacted(&settings.url);
+    let context = if is_asked { format!("{server} answered HTTP 401") } else { format!("cannot sign in to {server}") };
+    let Some(grant) = sign_in.await.context(context)? else { return Ok(false) };
+    let is_refused = probe(settings, Some(&grant)).await?.is_some_and(|challenge| !challenge.lacks_scope);
+    ensure!(!is_refused, "{server} answered HTTP 401 to the token of the new sign-in");
+    Ok(true)
+}
+
+/// The server's challenge, on either transport.
+async fn probe(settings: &Settings, grant: Option<&Grant>) -> Result<Option<Challenge>> {
+    for method in [Method::POST, Method::GET] {
+        let mut request = web::request(settings, method.clone(), &settings.url)?.headers(settings.headers.clone());
+        request = request.header(ACCEPT, "application/json, text/event-stream");
+        if method == Method::POST {
+            request = request.header(CONTENT_TYPE, "application/json").body(PROBE);
+        }
+        if let Some(grant) = grant {
+            request = request.header(AUTHORIZATION, grant.tokens.header()?);
+        }
+        let response = web::send(&settings.url, request).await?;
+        if !matches!(response.status(), StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED) {
+            // Without a session, a bare 401 may speak of that rather than of the token.
+            let is_clear = grant.is_none() || response.headers().contains_key(http::header::WWW_AUTHENTICATE);
+            return Ok(Challenge::of(response.status(), response.headers()).filter(|_| is_clear));
+        }
+    }
+    Ok(None)
+}
+
+/// Takes the address at which a browser on another machine ended to the callback, whichever process listens there.
+pub async fn paste(settings: &Settings, address: &str) -> Result<()> {
+    let Some(Note::Asking { port: Some(port), .. }) = Turn::in_browser(&Store::of(settings)?).note() else {
+        anyhow::bail!("no sign-in is waiting for a browser");
+    };
+    let (_, query) = address.split_once('?').context("that is not the address that the browser was sent back to")?;
+    let url = Url::parse(&format!("{}?{}", redirect_uri(port), query.trim_end_matches(['"', '\'', '>'])))?;
+    let response = web::send(&url, web::request(settings, Method::GET, &url)?).await?;
+    ensure!(response.status() != StatusCode::BAD_REQUEST, "the state in that address is not that of this sign-in");
+    Ok(())
+}
+
+/// Removes the tokens and registrations, and returns whether there was a sign-in.
+pub async fn logout(settings: &Settings) -> Result<bool> {
+    Store::of(settings)?.erase().await
+}
