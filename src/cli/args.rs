@@ -32,6 +32,11 @@ impl Args {
         self.flags.iter().rev().find(|(name, _)| *name == flag).map(|(_, value)| value.as_str())
     }
 
+    /// Every value of one of the command's own flags, in order.
+    pub fn values(&self, flag: &str) -> impl Iterator<Item = &str> {
+        self.flags.iter().filter(move |(name, _)| *name == flag).map(|(_, value)| value.as_str())
+    }
+
     pub fn has(&self, flag: &str) -> bool {
         self.value(flag).is_some()
     }

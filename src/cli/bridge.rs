@@ -4,7 +4,8 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::{Args, Command, Options};
+use super::{Args, Command, Options, block_on, start_logging, usage};
+use crate::bridge::{self, End};
 
 pub const COMMAND: Command = Command {
     name: "",
@@ -17,6 +18,9 @@ pub const COMMAND: Command = Command {
 
 fn run(args: Args) -> Result<ExitCode> {
     args.at_most(0)?;
-    args.settings()?;
-    anyhow::bail!("the bridge is not built yet")
+    let settings = args.settings()?;
+    let _logging = start_logging(&settings, Vec::new())?;
+    // It fails only to start, for a bad option.
+    let end = block_on(bridge::run(settings)).map_err(usage)?;
+    Ok(if end == End::Done { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

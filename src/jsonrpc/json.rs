@@ -34,7 +34,7 @@ pub(super) fn scan<'a>(json: &'a str, each: impl FnMut(&'a str, &'a str)) -> ser
 }
 
 /// Where `part`, a slice of `whole`, lies in it.
-pub(super) fn span(whole: &str, part: &str) -> Range<usize> {
+pub fn span(whole: &str, part: &str) -> Range<usize> {
     let start = part.as_ptr().addr() - whole.as_ptr().addr();
     start..start + part.len()
 }

@@ -13,7 +13,7 @@ use tracing::level_filters::LevelFilter;
 use url::Url;
 
 pub use address::{DEFAULT_URL, URL_VARIABLE, is_loopback, parse_url, redacted};
-pub use table::{OPTIONS, Role, Spec};
+pub use table::{OPTIONS, Role, Spec, choice};
 use variables::Variables;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -137,7 +137,8 @@ const LEVELS: &[(&str, LevelFilter)] = &[
     ("trace", LevelFilter::TRACE),
 ];
 
-fn choice<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T> {
+/// The choice that `text` names, in any letter case.
+pub fn choice<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T> {
     let found = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
     let names = || choices.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
     found.map(|(_, value)| *value).ok_or_else(|| anyhow!("'{text}' is not one of {}", names()))

@@ -56,6 +56,15 @@ impl Failure {
     }
 }
 
+impl std::fmt::Display for Failure {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str(&self.cause)?;
+        self.reply.as_ref().and_then(Message::error_message).map_or(Ok(()), |theirs| write!(out, ": {theirs}"))
+    }
+}
+
+impl std::error::Error for Failure {}
+
 /// What to say of a message over `limit` bytes.
 pub fn too_large(limit: usize) -> String {
     format!("a message is larger than the limit of {} MiB (--max-message)", limit >> 20)

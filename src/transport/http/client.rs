@@ -23,6 +23,7 @@ const IDLE_LIMIT: Duration = Duration::from_secs(4);
 
 /// A client for the origin of `url`. It follows no redirect, repeats no request, and adds none of the user's headers.
 pub fn builder(settings: &Settings, url: &Url) -> Result<ClientBuilder> {
+    #[expect(deprecated, reason = "aws-lc adds 39 ms to the first handshake, unless built with a variable set")]
     rustls::crypto::ring::default_provider().install_default().ok();
     let mut builder = ClientBuilder::new()
         .user_agent(USER_AGENT)

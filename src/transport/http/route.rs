@@ -93,10 +93,8 @@ impl Router {
             self.settle(Route::Streamable);
             return Err(failure);
         }
-        let wrong_place = match (failure.class, failure.status) {
-            (Class::Refused, Some(400 | 404 | 405)) | (Class::Unusable, _) => true,
-            _ => false,
-        };
+        let wrong_place =
+            matches!((failure.class, failure.status), (Class::Refused, Some(400 | 404 | 405)) | (Class::Unusable, _));
         let Route::Unsure { sse_first } = route else {
             return Err(if wrong_place { failure.reclassed(Class::Unusable) } else { failure });
         };

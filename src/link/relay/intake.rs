@@ -1,0 +1,131 @@
+//! What comes from the host.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+use tracing::{debug, trace};
+
+use super::Relay;
+use super::backlog::{Entry, Origin};
+use super::connection::State;
+use super::session::Phase;
+use crate::jsonrpc::{Kind, Message, code};
+use crate::transport::{Class, Command, Failure};
+
+/// How long a full backlog that does not move may keep us from reading the cancellations behind it.
+const STUCK_PATIENCE: Duration = Duration::from_secs(10);
+
+impl Relay {
+    pub fn submit(&mut self, message: &Message, attended: bool) {
+        trace!("from host: {}", message.text());
+        let Some(message) = message.filter_map(|part| self.admit(part)) else { return };
+        let mut entry = Entry::new(message, Origin::Host, self.now);
+        debug!("{} from the host", entry.label());
+        entry.attended = attended && !entry.awaited.is_empty() && !entry.message.is("ping");
+        if let State::Ended(failure) = &self.connection.state {
+            self.fail(entry, &failure.clone());
+        } else if self.connection.is_up() && entry.message.parts().iter().all(|part| part.kind() == Kind::Response) {
+            self.launch(entry);
+        } else if self.backlog.full_since().is_some() && !self.is_full() {
+            self.fail(
+                entry,
+                &Failure::new(Class::Refused, format!("Too many requests wait for {}", self.policy.server)),
+            );
+        } else {
+            self.enqueue(entry);
+        }
+    }
+
+    /// Whether to stop reading from the host. We read on, and refuse requests, when the line that would get things
+    /// moving may be among them: a reply that the server waits for, or a cancellation.
+    pub fn is_full(&self) -> bool {
+        self.stuck_at().is_some_and(|stuck| self.now < stuck) && self.questions.is_empty()
+    }
+
+    pub(super) fn stuck_at(&self) -> Option<Instant> {
+        self.backlog.full_since().map(|since| since + STUCK_PATIENCE)
+    }
+
+    /// Nobody is left to answer the server, and a call that waits for that would never end.
+    pub fn end_input(&mut self) {
+        self.input_ended = true;
+        for question in self.questions.abandon() {
+            self.refuse_question(question.at_server.as_str(), "The host has closed its input");
+        }
+    }
+
+    /// Takes back a request that someone else has answered. Returns whether it was unsent; if not, a reply will come.
+    pub fn withdraw(&mut self, id: &str) -> bool {
+        let at = self.backlog.iter().position(|entry| entry.awaited.iter().any(|own| own.matches(id)));
+        let Some(mut entry) = at.and_then(|at| self.backlog.remove(at)) else { return false };
+        entry.awaited.retain(|own| !own.matches(id));
+        let is_withdrawn =
+            |part: &Message| part.request_id().is_some_and(|own| crate::jsonrpc::Id::new(own).matches(id));
+        match entry.message.filter_map(|part| (!is_withdrawn(part)).then(|| part.clone())) {
+            Some(message) => self.backlog.insert(Entry { message, ..entry }, self.now),
+            None => self.commands.push_back(Command::Abandon(entry.ticket)),
+        }
+        true
+    }
+
+    /// Takes note of a request that someone else has answered in the server's place, so that the server gets it later.
+    pub fn owe(&mut self, request: &Message) {
+        self.session.note(request);
+        if request.is("initialize") && !self.flights.iter().any(|flight| flight.entry.is_greeting()) {
+            self.session.lose();
+            self.backlog.take_if(Entry::is_confirmation);
+        }
+    }
+
+    pub(super) fn refuse_question(&mut self, id: &str, reason: &str) {
+        if self.connection.is_up() {
+            self.launch(Entry::new(Message::failure(id, code::BRIDGE, reason), Origin::Host, self.now));
+        }
+    }
+
+    /// One part of a line, as it is to be sent, unless it is dealt with here.
+    fn admit(&mut self, part: &Message) -> Option<Message> {
+        if part.kind() == Kind::Response {
+            let now = self.now;
+            let held_up =
+                self.flights.iter_mut().filter(|flight| self.questions.hold_up(flight.entry.ticket, flight.sent));
+            held_up.for_each(|flight| flight.clock = now);
+            return self.questions.answer(part);
+        }
+        if let Some(id) = part.cancels() {
+            return (!self.withdraw(id) && !self.cancel_flight(id, part) && self.connection.is_up())
+                .then(|| part.clone());
+        }
+        if part.is("notifications/initialized") {
+            self.session.note(part);
+            // The handshake that replaces a lost session includes it.
+            return (self.session.phase != Phase::Lost).then(|| part.clone());
+        }
+        Some(part.clone())
+    }
+
+    fn cancel_flight(&mut self, id: &str, cancellation: &Message) -> bool {
+        let mut flights = self.flights.iter_mut();
+        let Some(flight) = flights.find(|flight| flight.entry.awaited.iter().any(|own| own.matches(id))) else {
+            return false;
+        };
+        // The specification forbids cancelling the handshake.
+        if !flight.entry.is_greeting() {
+            flight.entry.awaited.retain(|own| !own.matches(id));
+            flight.cancellations.push(cancellation.clone());
+        }
+        true
+    }
+
+    fn enqueue(&mut self, mut entry: Entry) {
+        if self.connection.is_down() && !self.connection.is_urgent {
+            if self.backlog.is_empty() && !self.connection.is_starting(&self.policy) {
+                self.connection.is_urgent = true;
+            } else {
+                // It joins attempts that are under way, the last of which has just failed.
+                entry.attempts = 1;
+            }
+        }
+        self.backlog.insert(entry, self.now);
+    }
+}

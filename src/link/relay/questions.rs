@@ -1,0 +1,76 @@
+//! Requests that the server has made of the host.
+
+use std::collections::VecDeque;
+
+use tokio::time::Instant;
+
+use crate::jsonrpc::{Id, Message};
+use crate::transport::Ticket;
+
+/// Beyond this many unanswered, the oldest is forgotten.
+const MOST_QUESTIONS: usize = 4096;
+
+pub struct Question {
+    pub at_server: Id,
+    pub at_host: Id,
+    /// The exchange that brought it, if it did not come on the shared channel.
+    via: Option<Ticket>,
+    asked: Instant,
+}
+
+#[derive(Default)]
+pub struct Questions {
+    open: VecDeque<Question>,
+    /// A session has died with questions open. Its successor will use the same ids again, so from now on the host gets
+    /// ids of ours, and a late reply finds no question.
+    renames: bool,
+}
+
+impl Questions {
+    /// The request, as the host gets it.
+    pub fn ask(&mut self, request: &Message, id: &str, via: Option<Ticket>, now: Instant) -> Message {
+        let at_host = if self.renames { Id::fresh() } else { Id::new(id) };
+        let forwarded = request.with_id(at_host.as_str());
+        self.open.drain(..(self.open.len() + 1).saturating_sub(MOST_QUESTIONS));
+        self.open.push_back(Question { at_server: Id::new(id), at_host, via, asked: now });
+        forwarded
+    }
+
+    /// The host's reply, as the server gets it, if it is to get it.
+    pub fn answer(&mut self, reply: &Message) -> Option<Message> {
+        let id = reply.id().unwrap_or("null");
+        match self.take(|question| question.at_host.matches(id)) {
+            Some(question) if self.renames => Some(reply.with_id(question.at_server.as_str())),
+            _ => (!self.renames).then(|| reply.clone()),
+        }
+    }
+
+    /// The server's cancellation of the question `id`, as the host gets it, if it is to get it.
+    pub fn withdraw(&mut self, cancellation: &Message, id: &str) -> Option<Message> {
+        match self.take(|question| question.at_server.matches(id)) {
+            Some(question) if self.renames => {
+                Some(cancellation.with(&["params", "requestId"], Some(question.at_host.as_str())))
+            }
+            _ => (!self.renames).then(|| cancellation.clone()),
+        }
+    }
+
+    /// Closes them all, unanswered.
+    pub fn abandon(&mut self) -> VecDeque<Question> {
+        self.renames |= !self.open.is_empty();
+        std::mem::take(&mut self.open)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    /// Whether the request with this ticket, sent at this time, may be waiting for the host.
+    pub fn hold_up(&self, ticket: Ticket, sent: Instant) -> bool {
+        self.open.iter().any(|question| question.via.map_or(question.asked >= sent, |via| via == ticket))
+    }
+
+    fn take(&mut self, which: impl Fn(&Question) -> bool) -> Option<Question> {
+        self.open.remove(self.open.iter().position(which)?)
+    }
+}
