@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::toml::Toml;
@@ -40,7 +41,7 @@ impl HostFile {
 
     fn parse(host: &'static Host, path: &Path, text: String) -> Result<Self> {
         let content = match host.syntax {
-            Syntax::Json => Content::Json(Document::parse(path, text)?),
+            Syntax::Json | Syntax::StrictJson => Content::Json(Document::parse(path, text)?),
             Syntax::Toml => Content::Toml(Toml::parse(text).with_context(|| path.display().to_string())?),
         };
         let servers = match &content {
@@ -57,6 +58,15 @@ impl HostFile {
 
     pub fn get(&self, name: &str) -> Option<&Entry> {
         self.entries.iter().find(|(key, _)| key == name).map(|(_, entry)| entry)
+    }
+
+    /// Why the host may refuse a file that we can read.
+    pub fn objection(&self) -> Option<String> {
+        let text = self.texts().1;
+        let is_checked = self.host.syntax == Syntax::StrictJson && !text.trim().is_empty();
+        let error = serde_json::from_str::<IgnoredAny>(&text).err().filter(|_| is_checked)?;
+        let (path, line, host) = (self.path.display(), error.line(), self.host.title);
+        Some(format!("{path} has a comment, a trailing comma or a BOM on line {line}, which {host} may refuse"))
     }
 
     pub fn set(&mut self, name: &str, entry: &Entry) -> Result<()> {

@@ -27,14 +27,16 @@ pub struct Host {
     typed: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 enum Syntax {
     Json,
+    /// We read it as any other, but the host takes no comment and no trailing comma.
+    StrictJson,
     Toml,
 }
 
 impl Host {
-    /// The host with this id, however it is spaced or capitalised, or with an id that only adds one more word to it.
+    /// The host with this id, however it is spaced or capitalised, or the only one whose id starts with this word.
     pub fn named(name: &str) -> Option<&'static Self> {
         let letters = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
         let answers = |host: &&Self| {

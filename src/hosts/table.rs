@@ -16,6 +16,7 @@ pub static HOSTS: &[Host] = &[
             at(Store("Claude_"), "Claude", "claude_desktop_config.json"),
             at(AppData, "Claude", "claude_desktop_config.json"),
         ],
+        syntax: Syntax::StrictJson,
         ..USUAL
     },
     Host {
@@ -23,6 +24,7 @@ pub static HOSTS: &[Host] = &[
         title: "Claude Code",
         places: &[at(Variable("CLAUDE_CONFIG_DIR"), "", ".claude.json"), at(Home, "", ".claude.json")],
         project: Some(".mcp.json"),
+        syntax: Syntax::StrictJson,
         typed: true,
         ..USUAL
     },
@@ -51,6 +53,7 @@ pub static HOSTS: &[Host] = &[
             at(Home, ".cline", "data/settings/cline_mcp_settings.json"),
             at(AppData, "Code/User/globalStorage/saoudrizwan.claude-dev", "settings/cline_mcp_settings.json"),
         ],
+        syntax: Syntax::StrictJson,
         ..USUAL
     },
     Host {
@@ -58,6 +61,7 @@ pub static HOSTS: &[Host] = &[
         title: "Roo Code",
         places: &[at(AppData, "Code/User/globalStorage/rooveterinaryinc.roo-cline", "settings/mcp_settings.json")],
         project: Some(".roo/mcp.json"),
+        syntax: Syntax::StrictJson,
         ..USUAL
     },
     Host {

@@ -25,7 +25,7 @@ pub struct Target {
 impl Target {
     pub fn new(args: &Args) -> Result<Self> {
         let name = args.value("as").unwrap_or(DEFAULT_NAME).trim();
-        if name.is_empty() || !name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_')) {
+        if !is_name(name) {
             return Err(usage(format!("--as: hosts take only letters, digits, - and _ in a name, not '{name}'")));
         }
         let project = args.has("project").then(env::current_dir).transpose().context("no working directory")?;
@@ -100,6 +100,10 @@ pub fn each(hosts: &Hosts, mut work: impl FnMut(&'static Host) -> Result<()>) ->
         }
     }
     code
+}
+
+pub fn is_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'))
 }
 
 fn ids() -> String {

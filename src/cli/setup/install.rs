@@ -131,7 +131,7 @@ impl Job {
             };
             self.target.save(&file, &done)?;
         }
-        self.remark(host, &launch, &entry)?;
+        self.remark(&file, &launch, &entry)?;
         Ok((launch, entry))
     }
 
@@ -158,7 +158,9 @@ impl Job {
         Ok(Entry::new(host, base, self.binary.command()?, &launch.args(), &launch.env()?))
     }
 
-    fn remark(&self, host: &Host, launch: &Launch, entry: &Entry) -> Result<()> {
+    fn remark(&self, file: &HostFile, launch: &Launch, entry: &Entry) -> Result<()> {
+        let host = file.host;
+        file.objection().inspect(|objection| print::line(format!("  {objection}")));
         let flags = launch.given.0.iter().map(|(spec, _)| spec.flag);
         let kept: Vec<_> = flags.filter(|flag| *flag != "wait" && self.typed.given.get(flag).is_none()).collect();
         if !kept.is_empty() {

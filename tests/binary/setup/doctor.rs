@@ -124,6 +124,9 @@ async fn each_entry_that_a_host_cannot_use_is_explained() {
         desk.give_cursor(json!({"maps": entry}));
         Report::of(&desk, &[&server.url()]).await.says("cursor", status, part);
     }
+    desk.write(".claude.json", "{\n  // mine\n}");
     desk.write(CURSOR, "{\n,");
-    Report::of(&desk, &[&server.url()]).await.fails("cursor", "line 2");
+    let report = Report::of(&desk, &[&server.url()]).await;
+    report.fails("cursor", "line 2");
+    report.says("claude-code", "note", "on line 2, which Claude Code may refuse");
 }

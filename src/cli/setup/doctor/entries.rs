@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::report::{Finding, Report, Status};
 use crate::cli::PROGRAM;
+use crate::cli::setup::choose::{DEFAULT_NAME, is_name};
 use crate::cli::setup::launch::{self, Launch};
 use crate::hosts::{Entry, HOSTS, Host, HostFile, ORIGINAL_PACKAGE, Runs};
 use crate::settings::redacted;
@@ -36,7 +37,9 @@ fn check_file(host: &'static Host, path: &Path, scope: &str) -> Vec<Finding> {
     };
     let check = |(name, entry): &(String, Entry)| {
         let what = format!("'{name}' in {}", path.display());
-        let install = format!("{PROGRAM} install {}{scope} --as {name}", host.id);
+        // A command that we suggest must not carry a stranger's text into the user's shell.
+        let naming = if name != DEFAULT_NAME && is_name(name) { format!(" --as {name}") } else { String::new() };
+        let install = format!("{PROGRAM} install {}{scope}{naming}", host.id);
         match entry.runs() {
             Runs::Us(words) => Some(check_entry(entry, &words, &what, &install).unwrap_or_else(|error| {
                 Finding::fail(format!("{what} cannot start: {error:#}"), "correct its \"args\"")
@@ -48,12 +51,14 @@ fn check_file(host: &'static Host, path: &Path, scope: &str) -> Vec<Finding> {
             Runs::Other => None,
         }
     };
-    file.entries.iter().filter_map(check).collect()
+    let objection = file.objection().map(|objection| Finding::new(Status::Note, objection).with_fix("remove it"));
+    file.entries.iter().filter_map(check).chain(objection).collect()
 }
 
 fn check_entry(entry: &Entry, words: &[String], what: &str, install: &str) -> Result<Finding> {
     let (command, launch) = (entry.command(), Launch::saved(words));
-    let install = if launch.hub.is_some() { format!("{install} {}", launch::SERVE) } else { install.to_owned() };
+    let install =
+        if launch.hub.is_some() { format!("{install} serve, with its arguments") } else { install.to_owned() };
     let note = |detail: &str, fix: &str| Ok(Finding::new(Status::Note, format!("{what} {detail}")).with_fix(fix));
     let is_absolute = Path::new(command).is_absolute();
     if is_absolute && which::which(command).is_err() {

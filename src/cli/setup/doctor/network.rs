@@ -31,6 +31,7 @@ pub async fn check(settings: &Settings, report: &mut Report) -> Option<()> {
         Ok(client) => ping(&client, url).await,
         Err(error) => return report.add("tls", Finding::fail(format!("{error:#}"), "give a file of PEM certificates")),
     };
+    let has_answered = answer.is_ok();
     let absent = |how| Finding::new(Status::Note, format!("{how}; only Mind Elixir Desktop needs to answer it"));
     let ping = match answer {
         Err(error) if error.is_connect() && url.scheme() == "https" => {
@@ -43,7 +44,8 @@ pub async fn check(settings: &Settings, report: &mut Report) -> Option<()> {
     };
     let tls = match url.scheme() {
         "https" if settings.insecure => Finding::new(Status::Note, "the certificate is not checked (--insecure)"),
-        "https" => Finding::ok("the certificate is trusted"),
+        "https" if has_answered => Finding::ok("the certificate is trusted"),
+        "https" => Finding::new(Status::Note, "not known, since no answer came"),
         _ if is_loopback(url) => Finding::ok("not needed on this machine"),
         _ => Finding::new(Status::Note, "none, so messages cross the network unencrypted"),
     };
