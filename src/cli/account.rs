@@ -6,9 +6,10 @@ use anyhow::{Result, ensure};
 use tokio::sync::{mpsc, watch};
 
 use super::manage::lookup;
-use super::{Args, Command, Options, block_on, print};
+use super::{Args, Command, Options, block_on, print, start_logging};
 use crate::config::Server;
-use crate::settings::Settings;
+use crate::link;
+use crate::settings::{Settings, redacted};
 use crate::transport::oauth;
 
 pub const COMMANDS: &[Command] = &[
@@ -17,7 +18,7 @@ pub const COMMANDS: &[Command] = &[
         usage: "SERVER|URL [OPTIONS]",
         about: "Sign in to a server with OAuth",
         flags: &[lookup::CONFIG, lookup::PROJECT_DIR],
-        options: Options::Server,
+        options: Options::All,
         run: login,
     },
     Command {
@@ -25,7 +26,7 @@ pub const COMMANDS: &[Command] = &[
         usage: "SERVER|URL [OPTIONS]",
         about: "Remove what is stored of a sign-in",
         flags: &[lookup::CONFIG, lookup::PROJECT_DIR],
-        options: Options::Server,
+        options: Options::All,
         run: logout,
     },
 ];
@@ -38,14 +39,21 @@ fn server(args: &Args) -> Result<Server> {
     // A host's arguments can be repeated as they are.
     let server = match args.given.get("url").filter(|_| args.words.is_empty()) {
         Some(url) => lookup::at_url(url, &args.given)?,
-        None => lookup::server(args.word(0, "SERVER or URL")?, args)?,
+        None => named_or_at(args.word(0, "SERVER or URL")?, args)?,
     };
     ensure!(server.settings.program.is_none(), "{} is a program, and OAuth is for servers on HTTP", server.name);
     Ok(server)
 }
 
+/// Our messages say `login URL --name NAME`. If that is an entry, its options count.
+fn named_or_at(word: &str, args: &Args) -> Result<Server> {
+    let entry = args.given.get("name").and_then(|name| lookup::server(name, args).ok());
+    entry.filter(|entry| redacted(&entry.settings.url) == word).map_or_else(|| lookup::server(word, args), Ok)
+}
+
 fn login(args: Args) -> Result<ExitCode> {
     let Server { name, settings, .. } = server(&args)?;
+    let _logging = args.given.get("log-level").map(|_| start_logging(&settings, Vec::new())).transpose()?;
     let signed_in = block_on(async move {
         let (can_paste, pasting) = watch::channel(false);
         let tell = |prompt: &str, awaits_browser: bool| {
@@ -85,6 +93,7 @@ async fn take_pastes(settings: &Settings, mut can_paste: watch::Receiver<bool>) 
 
 fn logout(args: Args) -> Result<ExitCode> {
     let Server { name, settings, .. } = server(&args)?;
+    link::forget(&settings);
     let was_signed_in = block_on(async move { oauth::logout(&settings).await })?;
     print::line(if was_signed_in { format!("Signed out of {name}.") } else { format!("Not signed in to {name}.") });
     Ok(ExitCode::SUCCESS)

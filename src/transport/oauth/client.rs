@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::callback::redirect_uri;
-use super::discovery::{Provider, is_same_issuer, lists};
+use super::discovery::{NoOAuth, Provider, is_same_issuer, lists};
 use super::scopes::Scopes;
 use super::store::{AuthMethod, Binding, Client, Locked, Registration, Store, now};
 use super::web::{self, Answer, Refusal};
@@ -104,10 +104,7 @@ pub async fn register(
         answer = post(settings, &url, &plain).await?;
     }
     let Some(registered) = Registered::deserialize(&answer.json).ok().filter(|_| answer.status.is_success()) else {
-        ensure!(
-            !provider.is_guess,
-            "it has no OAuth metadata and registers no clients; if it takes a key, pass --header"
-        );
+        ensure!(!provider.is_guess || answer.is_passing(), NoOAuth);
         bail!("{} did not register us ({}); a client of your own goes in --client-id", redacted(&url), reason(&answer));
     };
     let secret = registered.client_secret.filter(|secret| !secret.is_empty());

@@ -1,7 +1,7 @@
 //! Signing in and out on purpose, rather than because a message was refused.
 
-use anyhow::{Context, Result, ensure};
-use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE};
+use anyhow::{Context, Result, bail, ensure};
+use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
 use http::{Method, StatusCode};
 use url::Url;
 
@@ -22,32 +22,31 @@ const PROBE: &str = r#"{"jsonrpc":"2.0","id":0,"method":"tools/list"}"#;
 /// `tell` shows what the person must do, and learns whether [`paste`] can finish it.
 pub async fn login(settings: &Settings, tell: impl Fn(&str, bool) + Send + Sync) -> Result<bool> {
     ensure!(!settings.headers.contains_key(AUTHORIZATION), "an Authorization header of your own turns OAuth off");
-    let account = &Account::new(settings)?;
-    let challenge = probe(settings, None).await?;
-    let is_asked = challenge.is_some();
-    let challenge = challenge.unwrap_or_default();
-    let sign_in = async {
-        let resource = &discovery::resource(settings, &challenge).await?;
-        let provider = &discovery::provider(settings, resource, None).await;
-        let provider = match provider {
-            Ok(provider) if is_asked || !provider.is_guess => provider,
-            Err(error) if is_asked || !resource.is_legacy => anyhow::bail!("{error:#}"),
-            _ => return Ok(None),
-        };
-        let scopes = remedy::scopes(account, &challenge, resource, None);
-        let replaces = account.grant(std::slice::from_ref(&provider.issuer))?.map(|grant| grant.signed_in_at);
-        let sign_in = SignIn { account, resource, provider, scopes, missing: None, replaces };
-        if settings.oauth.client_credentials {
-            return sign_in.as_client().await.map(Some);
-        }
-        sign_in.with(&Person { tell: &tell, opens_browser: true }).await.map(Some)
-    };
     let server = redacted(&settings.url);
-    let context = if is_asked { format!("{server} answered HTTP 401") } else { format!("cannot sign in to {server}") };
-    let Some(grant) = sign_in.await.context(context)? else { return Ok(false) };
+    let (account, person) = (Account::new(settings)?, Person { tell: &tell, opens_browser: true });
+    let challenge = probe(settings, None).await?;
+    let outcome = sign_in(&account, challenge.as_ref(), &person).await;
+    let answer = if challenge.is_some() { ", which answered HTTP 401" } else { "" };
+    let Some(grant) = outcome.with_context(|| format!("cannot sign in to {server}{answer}"))? else { return Ok(false) };
     let is_refused = probe(settings, Some(&grant)).await?.is_some_and(|challenge| !challenge.lacks_scope);
     ensure!(!is_refused, "{server} answered HTTP 401 to the token of the new sign-in");
     Ok(true)
+}
+
+/// A server that has sent no challenge may still guard some calls, and then it has metadata.
+async fn sign_in(account: &Account, challenge: Option<&Challenge>, person: &Person<'_>) -> Result<Option<Grant>> {
+    let (is_asked, challenge) = (challenge.is_some(), challenge.cloned().unwrap_or_default());
+    let resource = &discovery::resource(&account.settings, &challenge).await?;
+    let provider = discovery::provider(&account.settings, resource, None).await;
+    if !is_asked && resource.is_legacy && !provider.as_ref().is_ok_and(|provider| !provider.is_guess) {
+        return Ok(None);
+    }
+    let provider = &provider?;
+    let scopes = remedy::scopes(account, &challenge, resource, None);
+    let replaces = account.grant(std::slice::from_ref(&provider.issuer))?.map(|grant| grant.signed_in_at);
+    let sign_in = SignIn { account, resource, provider, scopes, missing: None, replaces };
+    let is_client = account.settings.oauth.client_credentials;
+    if is_client { sign_in.as_client().await } else { sign_in.with(person).await }.map(Some)
 }
 
 /// The server's challenge, on either transport.
@@ -64,7 +63,7 @@ async fn probe(settings: &Settings, grant: Option<&Grant>) -> Result<Option<Chal
         let response = web::send(&settings.url, request).await?;
         if !matches!(response.status(), StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED) {
             // Without a session, a bare 401 may speak of that rather than of the token.
-            let is_clear = grant.is_none() || response.headers().contains_key(http::header::WWW_AUTHENTICATE);
+            let is_clear = grant.is_none() || response.headers().contains_key(WWW_AUTHENTICATE);
             return Ok(Challenge::of(response.status(), response.headers()).filter(|_| is_clear));
         }
     }
@@ -74,7 +73,7 @@ async fn probe(settings: &Settings, grant: Option<&Grant>) -> Result<Option<Chal
 /// Takes the address at which a browser on another machine ended to the callback, whichever process listens there.
 pub async fn paste(settings: &Settings, address: &str) -> Result<()> {
     let Some(Note::Asking { port: Some(port), .. }) = Turn::in_browser(&Store::of(settings)?).note() else {
-        anyhow::bail!("no sign-in is waiting for a browser");
+        bail!("no sign-in is waiting for a browser");
     };
     let (_, query) = address.split_once('?').context("that is not the address that the browser was sent back to")?;
     let url = Url::parse(&format!("{}?{}", redirect_uri(port), query.trim_end_matches(['"', '\'', '>'])))?;

@@ -1,7 +1,7 @@
 //! From a challenge to an authorization server: RFC 9728, RFC 8414, OpenID Connect, and the defaults of 2025-03-26.
 
 use anyhow::{Context, Result, anyhow, ensure};
-use http::{HeaderMap, Method};
+use http::{HeaderMap, HeaderValue, Method};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use url::Url;
@@ -48,6 +48,18 @@ pub struct Provider {
     #[serde(skip)]
     pub is_guess: bool,
 }
+
+/// The server has no metadata and registers no clients, so its 401 is about something else.
+#[derive(Debug)]
+pub struct NoOAuth;
+
+impl std::fmt::Display for NoOAuth {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        out.write_str("it offers no OAuth sign-in; if it takes a key, pass that with --header")
+    }
+}
+
+impl std::error::Error for NoOAuth {}
 
 /// Whether a list of the metadata has `item`; `None` if the list is absent.
 pub fn lists(list: &Option<Vec<String>>, item: &str) -> Option<bool> {
@@ -118,7 +130,11 @@ async fn metadata(settings: &Settings, issuer: &str, is_legacy: bool) -> Result<
         format!("{path}/.well-known/openid-configuration"),
     ];
     let places = places.map(|path| at_path(&url, &path));
-    let mut provider = match first_document(settings, places.iter(), &HeaderMap::new()).await? {
+    let mut headers = HeaderMap::new();
+    if is_legacy {
+        headers.insert("mcp-protocol-version", HeaderValue::from_static("2025-03-26"));
+    }
+    let mut provider = match first_document(settings, places.iter(), &headers).await? {
         None if is_legacy => default_endpoints(issuer),
         found => found.with_context(|| format!("the authorization server {} has no metadata", redacted(&url)))?,
     };

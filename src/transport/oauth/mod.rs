@@ -31,6 +31,7 @@ use tracing::{Instrument, warn};
 use self::account::Account;
 use self::challenge::Challenge;
 pub use self::commands::{login, logout, paste};
+use self::discovery::NoOAuth;
 use self::remedy::{Tried, Unattended};
 use self::sign_in::{Person, Unanswered};
 use self::store::{Grant, now};
@@ -115,7 +116,7 @@ impl Authorizer {
         let Some(mut challenge) = Challenge::of(status, headers) else { return false };
         // A bare 401 may speak of the session. If it speaks of the token, the next handshake will hear it again.
         let is_ambiguous = in_session && !headers.contains_key(WWW_AUTHENTICATE);
-        if is_ambiguous && is_current && !memory.can_refresh() {
+        if memory.tried().found_no_oauth || is_ambiguous && is_current && !memory.can_refresh() {
             return false;
         }
         if is_current {
@@ -163,11 +164,18 @@ impl Authorizer {
         }
         let tell = |prompt: &str, _| waiting(format!("{prompt}, or {}", account.login_hint()));
         let person = Person { tell: &tell, opens_browser };
-        let grant =
-            remedy::find(&account, challenge, refused.as_ref(), &mut tried, attended.then_some(&person)).await?;
+        let found = remedy::find(&account, challenge, refused.as_ref(), &mut tried, attended.then_some(&person)).await;
         let mut memory = self.memory();
+        match found {
+            // The request goes again, so that the host gets the server's own words.
+            Err(error) if error.is::<NoOAuth>() => {
+                warn!("{} answered HTTP 401: {NoOAuth}", redacted(&self.settings.url));
+                tried.found_no_oauth = true;
+            }
+            found => memory.hold(found?)?,
+        }
         memory.tried = Some((tried, Instant::now()));
-        memory.hold(grant)
+        Ok(())
     }
 
     fn memory(&self) -> MutexGuard<'_, Memory> {

@@ -19,6 +19,7 @@ pub struct Tried {
     pub refreshed: bool,
     pub signed_in: bool,
     pub step_ups: u8,
+    pub found_no_oauth: bool,
 }
 
 /// A sign-in is needed, and no person is at hand.
@@ -92,7 +93,7 @@ pub async fn find(
         Some(person) => sign_in.with(person).await?,
         None => return Err(Unattended::new(account, resource.issuers).into()),
     };
-    *tried = Tried { refreshed: false, signed_in: true, step_ups: tried.step_ups + u8::from(steps_up) };
+    *tried = Tried { signed_in: true, step_ups: tried.step_ups + u8::from(steps_up), ..Tried::default() };
     Ok(grant)
 }
 

@@ -16,7 +16,7 @@ use super::token::Endpoint;
 use super::turn::{Note, Turn};
 use super::web::{self, Refusal, excerpt};
 use super::{browser, client};
-use crate::settings::redacted;
+use crate::settings::{Settings, redacted};
 
 /// How long a person has.
 pub const PATIENCE: Duration = Duration::from_secs(600);
@@ -162,7 +162,8 @@ impl SignIn<'_> {
     }
 
     fn ask(&self, turn: &Turn, person: &Person, task: String, port: Option<u16>) -> Result<()> {
-        let prompt = format!("To sign in to {}, {task}", redacted(&self.account.settings.url));
+        let Settings { name, url, .. } = &self.account.settings;
+        let prompt = format!("To sign in to {}, {task}", name.as_deref().unwrap_or(url.authority()));
         turn.leave(&Note::Asking { prompt: prompt.clone(), port })?;
         (person.tell)(&prompt, port.is_some());
         Ok(())

@@ -68,6 +68,15 @@ async fn login_and_logout_take_the_name_of_an_entry() {
 }
 
 #[tokio::test]
+async fn the_command_in_our_messages_uses_the_options_of_the_entry() {
+    let world = World::new().await;
+    let entry = json!({"url": world.server.url(), "clientId": "own"});
+    world.home.write("servers.json", json!({"mcpServers": {"notes": entry}}).to_string());
+    let _login = world.login(&["--name", "notes", "--config", "servers.json"]);
+    assert_eq!(world.tab(0).await["client_id"], "own");
+}
+
+#[tokio::test]
 async fn login_says_so_if_the_server_is_open() {
     let (home, server) = (Home::new(), Server::plain().await);
     assert!(home.run(&["login", &server.url()]).await.ok().contains("asks for no sign-in"));

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::world::{World, assert_fails, served, visit};
-use crate::support::{Home, Host, Server, hello, reply};
+use crate::support::{Home, Host, Server, failure, hello, reply};
 
 #[tokio::test]
 async fn metadata_that_does_not_hold_opens_no_browser() {
@@ -69,6 +69,15 @@ async fn a_401_with_no_oauth_behind_it_is_named() {
     let host = home.host(&["--url", &server.url()]);
     host.send(hello(json!({})));
     assert_fails(&host.reply(0).await, &format!("{} answered HTTP 401", server.url()));
+}
+
+#[tokio::test]
+async fn a_server_with_no_oauth_keeps_its_own_error() {
+    let server = Server::scripted(|got, _| Some(reply(401, failure(got.id(), -32001, "Bad key")))).await;
+    let home = Home::new();
+    let host = home.host(&["--url", &server.url()]);
+    host.send(hello(json!({})));
+    assert_eq!(host.reply(0).await["error"], json!({"code": -32001, "message": "Bad key"}));
 }
 
 #[tokio::test]

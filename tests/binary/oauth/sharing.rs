@@ -1,8 +1,7 @@
 use futures_util::future::join_all;
 use serde_json::json;
 
-use super::tokens::due;
-use super::world::{World, assert_fails, echo, logged, served, visit};
+use super::world::{World, assert_fails, due, echo, logged, served, visit};
 use crate::support::{Host, Ran};
 
 /// Bridges that all wait for the same sign-in.
@@ -16,14 +15,11 @@ async fn waiting(world: &World, count: usize) -> Vec<Host> {
 #[tokio::test]
 async fn eight_processes_open_one_tab_and_survive_expiry_with_rotating_refresh_tokens() {
     let world = World::new().await;
-    world.state().token = json!({"expires_in": 2});
+    world.state().next_lifetime = Some(json!(1));
     let hosts = waiting(&world, 8).await;
     world.approve(0).await;
-    world.state().token = json!({});
     join_all(hosts.iter().map(served)).await;
-    if world.grants("refresh_token").is_empty() {
-        due(&world).await;
-    }
+    due().await;
     assert_eq!(join_all(hosts.iter().map(echo)).await, ["OK"; 8]);
     assert_eq!(world.grants("refresh_token").len(), 1);
 

@@ -1,22 +1,14 @@
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::world::{World, assert_fails, echo, served, visit};
-use crate::support::{call, said, until};
-
-/// Waits until the stored token is due for renewal.
-pub async fn due(world: &World) {
-    let record: Value = serde_json::from_str(&world.home.read(&world.record())).unwrap();
-    let time = u128::from(record["grants"][0]["tokens"]["renew_at"].as_u64().unwrap());
-    until("renewal time", || (std::time::UNIX_EPOCH.elapsed().unwrap().as_millis() > time).then_some(())).await;
-}
+use super::world::{World, assert_fails, due, echo, served, visit};
+use crate::support::{call, free_port, said};
 
 #[tokio::test]
 async fn refreshes_before_the_server_can_refuse() {
     let world = World::new().await;
-    world.state().token = json!({"expires_in": "1"});
+    world.state().next_lifetime = Some(json!("1"));
     let host = world.signed_in(&[]).await;
-    due(&world).await;
-    world.state().access_tokens.clear();
+    due().await;
     assert_eq!(echo(&host).await, "OK");
     assert_eq!(world.server.calls("echo").len(), 2);
     assert_eq!(world.grants("refresh_token")[0]["resource"], world.server.at(""));
@@ -55,7 +47,7 @@ async fn an_outage_or_a_reply_without_a_refresh_token_loses_nothing() {
 #[tokio::test]
 async fn invalid_grant_signs_in_again_and_invalid_client_registers_again() {
     let world = World::new().await;
-    let host = world.signed_in(&["--callback-port", &crate::support::free_port().to_string()]).await;
+    let host = world.signed_in(&["--callback-port", &free_port().to_string()]).await;
     for (tab, errors) in [(1, vec![]), (2, vec![(401, json!({"error": "invalid_client"}))])] {
         world.state().access_tokens.clear();
         world.state().refresh_tokens.clear();

@@ -26,6 +26,8 @@ pub struct State {
     pub token: Value,
     /// The next answers of the token endpoint, last first.
     pub token_errors: Vec<(u16, Value)>,
+    /// `expires_in` of the next token alone.
+    pub next_lifetime: Option<Value>,
     pub refuses_all: bool,
     /// With their scopes.
     pub access_tokens: HashMap<String, String>,
@@ -120,6 +122,11 @@ impl World {
         assert_eq!(folders.len(), 1);
         format!("state/oauth/{}/account.json", folders[0].display())
     }
+}
+
+/// Waits until a token that was issued for one second is due for renewal. Processes read the real clock.
+pub async fn due() {
+    tokio::time::sleep(std::time::Duration::from_millis(510)).await;
 }
 
 /// Finishes the handshake, and sees a call through.
@@ -219,10 +226,11 @@ impl State {
             return reply(400, json!({"error": "invalid_grant", "error_description": format!("unknown: {form:?}")}));
         };
         let (access, refresh) = (format!("secret-access-{}", self.serial), format!("secret-refresh-{}", self.serial));
+        let lifetime = self.next_lifetime.take().unwrap_or(json!(3600));
         self.access_tokens.insert(access.clone(), scopes.clone());
         self.refresh_tokens.insert(refresh.clone(), scopes);
         let tokens =
-            json!({"access_token": access, "token_type": "Bearer", "refresh_token": refresh, "expires_in": 3600});
+            json!({"access_token": access, "token_type": "Bearer", "refresh_token": refresh, "expires_in": lifetime});
         reply(200, overlaid(tokens, &self.token))
     }
 }
