@@ -4,6 +4,7 @@ pub mod bridge;
 pub mod cli;
 pub mod config;
 pub mod hosts;
+pub mod hub;
 pub mod jsonrpc;
 pub mod link;
 pub mod logging;
