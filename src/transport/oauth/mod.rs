@@ -54,8 +54,8 @@ pub struct Authorizer {
 struct Memory {
     held: Option<(HeaderValue, Grant)>,
     pending: Option<Challenge>,
-    /// The pending challenge needs a person, and has led to these issuers.
-    parked: Option<Vec<String>>,
+    /// The pending challenge has been found to need a person.
+    parked: Option<Unattended>,
     tried: Option<(Tried, Instant)>,
     /// Our last tab was never used, so another would only pile up.
     tab_ignored: bool,
@@ -136,7 +136,7 @@ impl Authorizer {
         let mut memory = self.memory();
         let error = outcome.as_ref().err();
         let unattended = error.and_then(|error| error.downcast_ref::<Unattended>()).filter(|_| !challenge.lacks_scope);
-        memory.parked = unattended.map(|unattended| unattended.issuers.clone());
+        memory.parked = unattended.cloned();
         memory.pending.take_if(|_| unattended.is_none());
         memory.tab_ignored = error.is_some_and(|error| memory.tab_ignored || error.is::<Unanswered>());
         outcome.with_context(|| match redacted(&self.settings.url) {
@@ -154,12 +154,12 @@ impl Authorizer {
             (memory.grant(), memory.parked.clone(), memory.tried(), !memory.tab_ignored)
         };
         // Reconnects in the background come often, and only news in the store can change their outcome.
-        if let Some(issuers) = parked.filter(|_| !attended) {
+        if let Some(parked) = parked.filter(|_| !attended) {
             let is_news = |grant: Grant| {
                 grant.tokens.is_live() && refused.as_ref().is_none_or(|old| old.tokens.access != grant.tokens.access)
             };
-            if !account.grant(&issuers)?.is_some_and(is_news) {
-                return Err(Unattended::new(&account, issuers).into());
+            if !account.grant(&parked.issuers)?.is_some_and(is_news) {
+                return Err(parked.into());
             }
         }
         let tell = |prompt: &str, _| waiting(format!("{prompt}, or {}", account.login_hint()));

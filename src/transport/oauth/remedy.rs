@@ -23,16 +23,10 @@ pub struct Tried {
 }
 
 /// A sign-in is needed, and no person is at hand.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Unattended {
     pub issuers: Vec<String>,
     hint: String,
-}
-
-impl Unattended {
-    pub fn new(account: &Account, issuers: Vec<String>) -> Self {
-        Self { issuers, hint: account.login_hint() }
-    }
 }
 
 impl std::fmt::Display for Unattended {
@@ -91,7 +85,10 @@ pub async fn find(
     let grant = match person {
         _ if account.settings.oauth.client_credentials => sign_in.as_client().await?,
         Some(person) => sign_in.with(person).await?,
-        None => return Err(Unattended::new(account, resource.issuers).into()),
+        None => {
+            let hint = if provider.is_guess { format!("pass a key with --header, or {hint}") } else { hint };
+            return Err(Unattended { issuers: resource.issuers, hint }.into());
+        }
     };
     *tried = Tried { signed_in: true, step_ups: tried.step_ups + u8::from(steps_up), ..Tried::default() };
     Ok(grant)

@@ -1,7 +1,7 @@
 use serde_json::json;
 
-use super::world::{World, logged, served};
-use crate::support::{Home, Host, Ran, Server};
+use super::world::{World, echo, logged, served};
+use crate::support::{Home, Host, Ran, Server, notification};
 
 #[tokio::test]
 async fn login_serves_later_bridges_until_logout() {
@@ -53,6 +53,21 @@ async fn a_device_code_frees_a_bridge_that_waits_for_a_browser() {
     world.tab(0).await;
     Ran::from(&mut world.command(&["login"], &["--device-code"])).await.ok();
     served(&host).await;
+}
+
+#[tokio::test]
+async fn a_background_reconnect_opens_no_browser_and_picks_up_a_login() {
+    let world = World::new().await;
+    world.server.stop().await;
+    let host = world.bridge(&["--wait"]);
+    host.reply(0).await;
+    host.send(notification("notifications/initialized", json!({})));
+    assert!(host.tool_names().await.is_empty());
+    world.server.start().await;
+    logged(&host, "to sign in, run").await;
+    Ran::from(&mut world.command(&["login"], &["--device-code"])).await.ok();
+    host.heard("notifications/tools/list_changed").await;
+    assert_eq!((echo(&host).await.as_str(), world.tabs().len()), ("OK", 0));
 }
 
 #[tokio::test]
