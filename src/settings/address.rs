@@ -15,8 +15,7 @@ pub const URL_VARIABLE: &str = "MIND_ELIXIR_MCP_URL";
 /// Reads an http(s) URL. With no scheme it is http on loopback and https elsewhere.
 pub fn parse_url(text: &str) -> Result<Url> {
     let text = text.trim();
-    // Secrets sit before an `@` and after a `?`.
-    let shown = text.rsplit('@').next().and_then(|rest| rest.split(['?', '#']).next()).unwrap_or_default();
+    let shown = without_secrets(text);
     let parse = |text: &str| Url::parse(text).map_err(|error| anyhow!("'{shown}' is not a URL ({error})"));
     let has_scheme = text.split_once("://").is_some_and(|(scheme, _)| !scheme.contains(['/', '?']));
     ensure!(!text.starts_with(['/', '.']), "'{shown}' is not a URL (it has no host)");
@@ -28,6 +27,15 @@ pub fn parse_url(text: &str) -> Result<Url> {
     };
     ensure!(matches!(url.scheme(), "http" | "https"), "'{shown}' is not an http or https URL");
     Ok(url)
+}
+
+/// Text that may be no URL at all, without what stands where credentials and a query would.
+fn without_secrets(text: &str) -> String {
+    let head = text.split(['?', '#']).next().unwrap_or_default();
+    let (scheme, rest) = head.split_at(head.find("://").map_or(0, |at| at + 3));
+    // An `@` after a `?` may end a password that has a `?` in it.
+    let rest = if text[head.len()..].contains('@') { "..." } else { rest.rsplit('@').next().unwrap_or_default() };
+    [scheme, rest].concat()
 }
 
 /// Whether the URL is on this machine. That includes `0.0.0.0`, which servers print as their address.

@@ -45,6 +45,11 @@ impl Call {
         self.sent = Some(Sent::send(self.request.with_id(Id::fresh().as_str()), flow));
     }
 
+    /// Whether the relay's own exchange still carries it, under the host's id.
+    pub fn is_first_try(&self) -> bool {
+        self.sent.as_ref().is_some_and(|sent| sent.ticket == self.ticket)
+    }
+
     pub fn owns(&self, event: &Event) -> bool {
         self.sent.as_ref().is_some_and(|sent| sent.owns(event))
     }

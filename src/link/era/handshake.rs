@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::modern::Modern;
 use super::{Flow, LEGACY, MODERN, Sent, meta, offered_versions, response};
-use crate::jsonrpc::{Id, Message, json};
+use crate::jsonrpc::{Id, Message, code, json};
 use crate::settings::Protocol;
 use crate::transport::{Class, Command, Post, Step, Ticket};
 
@@ -121,7 +121,7 @@ impl Handshake {
         let is_ours = |version: &&str| json::string(version).is_some_and(|version| version == MODERN);
         let Some(result) = reply.result().filter(|_| versions.unwrap_or_default().iter().any(is_ours)) else {
             let no_common_version =
-                Message::failure("null", crate::jsonrpc::code::BRIDGE, &format!("The server does not speak {MODERN}"));
+                Message::failure("null", code::BRIDGE, &format!("The server does not speak {MODERN}"));
             return self
                 .give_up(Some(if reply.error().is_some() { step } else { Step::Message(no_common_version) }), flow);
         };

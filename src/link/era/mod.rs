@@ -11,13 +11,14 @@ mod modern;
 mod translator;
 mod watch;
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use tokio::time::Instant;
 
 pub use self::mirror::Mirror;
 pub use self::translator::Translator;
-use crate::jsonrpc::Message;
+use crate::jsonrpc::{Id, Message, code, json};
 use crate::transport::{Command, Event, Post, Stamp, Step, Ticket};
 
 /// The modern revision that we speak. Versions are dates, so they sort.
@@ -88,12 +89,12 @@ fn response(step: &Step) -> Option<&Message> {
 #[derive(Clone)]
 struct Sent {
     ticket: Ticket,
-    id: crate::jsonrpc::Id,
+    id: Id,
 }
 
 impl Sent {
     fn new(ticket: Ticket, request: &Message) -> Self {
-        Self { ticket, id: crate::jsonrpc::Id::new(request.id().unwrap_or("null")) }
+        Self { ticket, id: Id::new(request.id().unwrap_or("null")) }
     }
 
     fn send(request: Message, flow: &mut Flow) -> Self {
@@ -119,8 +120,7 @@ fn step_of(event: Event) -> Step {
 }
 
 /// The versions that an "unsupported version" error offers.
-fn offered_versions(reply: &Message) -> Vec<std::borrow::Cow<'_, str>> {
-    use crate::jsonrpc::{code, json};
+fn offered_versions(reply: &Message) -> Vec<Cow<'_, str>> {
     let error = reply.error().filter(|_| reply.error_code() == Some(code::UNSUPPORTED_VERSION));
     let offered = error.and_then(|error| json::get(error, &["data", "supported"]));
     offered.map(json::items).unwrap_or_default().into_iter().filter_map(json::string).collect()

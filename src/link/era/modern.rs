@@ -32,6 +32,14 @@ impl Modern {
         (self.meta, self.listener) = (new.meta, new.listener);
     }
 
+    /// The server is no longer modern, so no call can have another round.
+    pub fn end(self, flow: &mut Flow) {
+        for call in self.calls.into_iter().filter(|call| !call.is_first_try()) {
+            flow.step(call.ticket, Step::Ended);
+            call.abandon(flow);
+        }
+    }
+
     /// The request with our `_meta` added to its own.
     pub fn dress(&self, request: &Message) -> Message {
         dress(&self.meta, request)

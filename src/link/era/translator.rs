@@ -32,12 +32,16 @@ impl Translator {
         matches!(self.era, Era::Modern(_)).then_some(MODERN)
     }
 
-    fn conclude(&mut self, verdict: Verdict) {
+    fn conclude(&mut self, verdict: Verdict, flow: &mut Flow) {
         match (verdict, &mut self.era) {
             (Verdict::Pending, _) => return,
             (Verdict::Modern(new), Era::Modern(old)) => old.renew(*new),
             (Verdict::Modern(new), era) => *era = Era::Modern(new),
-            (Verdict::Legacy, era) => *era = Era::Legacy,
+            (Verdict::Legacy, era) => {
+                if let Era::Modern(modern) = std::mem::replace(era, Era::Legacy) {
+                    modern.end(flow);
+                }
+            }
         }
         self.handshake = None;
     }
@@ -63,7 +67,7 @@ impl Layer for Translator {
         if let Some(handshake) = &mut self.handshake {
             if handshake.sent.owns(&event) {
                 let verdict = handshake.step(step_of(event), flow);
-                return self.conclude(verdict);
+                return self.conclude(verdict, flow);
             }
             // The end of an `initialize` whose outcome we are holding back.
             if matches!(event, Event::Exchange(ticket, _) if ticket == handshake.ticket) {
@@ -95,7 +99,7 @@ impl Layer for Translator {
         if let Some(handshake) = self.handshake.as_mut().filter(|own| own.deadline.is_some_and(|at| at <= flow.now)) {
             flow.abandon(handshake.sent.ticket);
             let verdict = handshake.give_up(None, flow);
-            self.conclude(verdict);
+            self.conclude(verdict, flow);
         }
         if let Era::Modern(modern) = &mut self.era {
             modern.tick(flow);

@@ -1,5 +1,7 @@
 //! `subscriptions/listen` streams over HTTP, which are opened again after a drop.
 
+use std::time::Duration;
+
 use tokio::time::Instant;
 
 use super::Flow;
@@ -7,7 +9,7 @@ use crate::jsonrpc::Id;
 use crate::transport::{Class, Command, Post, Step, Ticket, backoff};
 
 /// A stream that lasted this long wipes out the failures before it.
-const STABLE: std::time::Duration = std::time::Duration::from_secs(5);
+const STABLE: Duration = Duration::from_secs(5);
 
 struct Watch {
     post: Post,
@@ -46,7 +48,11 @@ impl Watches {
             Step::Ended => true,
             Step::Failed(failure) => {
                 let passes = matches!(failure.class, Class::Unreachable | Class::Unknown | Class::Throttled(_));
-                passes && (is_ours || watch.opened.is_some() || watch.failures > 0)
+                if is_ours {
+                    passes || failure.class == Class::Unauthorized
+                } else {
+                    passes && (watch.opened.is_some() || watch.failures > 0)
+                }
             }
             _ => return Some(step),
         };

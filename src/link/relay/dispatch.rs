@@ -9,7 +9,7 @@ use super::backlog::{Entry, Origin};
 use super::flight::Flight;
 use super::session::Phase;
 use crate::jsonrpc::Kind;
-use crate::transport::{Command, Post, Stamp};
+use crate::transport::{Command, Post, Stamp, Ticket};
 
 /// How long a message of a lost session may keep later ones back. If it is refused too, it must go again before them.
 const STRAGGLER_PATIENCE: Duration = Duration::from_millis(300);
@@ -18,7 +18,7 @@ impl Relay {
     /// Takes one step that is due, and returns whether there was one.
     pub fn advance(&mut self) -> bool {
         if self.next_attempt().is_some_and(|due| due <= self.now) {
-            let is_first = !self.connection.has_been_up && self.connection.failures == 0;
+            let is_first = !self.connection.has_been_up && self.connection.trouble.is_none();
             let attended = is_first || self.backlog.iter().any(|entry| entry.attended);
             self.connection.begin_attempt(self.now);
             self.commands.push_back(Command::Open { attended: attended && self.policy.may_open_browser });
@@ -68,8 +68,8 @@ impl Relay {
         if self.session.phase == Phase::Lost && !self.backlog.front().is_some_and(Entry::is_greeting) {
             return Some(Entry::new(self.session.own_greeting()?, Origin::Replay, self.now));
         }
-        if let Some(message) = self.session.replay.pop_front() {
-            return Some(Entry::new(message, Origin::Replay, self.now));
+        if let Some(entry) = self.session.replay.pop_front() {
+            return Some(entry);
         }
         let needs_room = !self.backlog.front()?.awaited.is_empty();
         let is_crowded =
@@ -97,7 +97,7 @@ impl Relay {
     }
 
     /// Hands a message to the transport, ahead of all that waits.
-    pub(super) fn launch(&mut self, entry: Entry) -> crate::transport::Ticket {
+    pub(super) fn launch(&mut self, entry: Entry) -> Ticket {
         let mut stamp = if entry.is_greeting() { Stamp::default() } else { self.session.stamp.clone() };
         // A server may ping the host before it answers `initialize`.
         if entry.message.kind() == Kind::Response {

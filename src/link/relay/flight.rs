@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::backlog::Entry;
-use crate::jsonrpc::Message;
+use crate::jsonrpc::{Id, Message};
 use crate::transport::{Failure, Ticket};
 
 /// Each one may hold a socket, and macOS allows a process 256 descriptors.
@@ -96,7 +96,7 @@ impl Flights {
     /// The flight that awaits `reply`, and which of its requests. The exchange that brought it has the first claim.
     pub fn awaiting(&self, reply: &Message, via: Option<Ticket>) -> Option<(Ticket, usize)> {
         let id = reply.id().unwrap_or("null");
-        let search = |flight: &Flight, fits: &dyn Fn(&crate::jsonrpc::Id) -> bool| {
+        let search = |flight: &Flight, fits: &dyn Fn(&Id) -> bool| {
             Some((flight.entry.ticket, flight.entry.awaited.iter().position(fits)?))
         };
         let own = via.and_then(|ticket| self.get(ticket));

@@ -8,8 +8,8 @@ use tracing::{debug, trace};
 use super::Relay;
 use super::backlog::{Entry, Origin};
 use super::connection::State;
-use super::session::Phase;
-use crate::jsonrpc::{Kind, Message, code};
+use super::session::{Phase, under_own_id};
+use crate::jsonrpc::{Id, Kind, Message, code};
 use crate::transport::{Class, Command, Failure};
 
 /// How long a full backlog that does not move may keep us from reading the cancellations behind it.
@@ -18,13 +18,17 @@ const STUCK_PATIENCE: Duration = Duration::from_secs(10);
 impl Relay {
     pub fn submit(&mut self, message: &Message, attended: bool) {
         trace!("from host: {}", message.text());
+        let questions = self.questions.count();
         let Some(message) = message.filter_map(|part| self.admit(part)) else { return };
         let mut entry = Entry::new(message, Origin::Host, self.now);
         debug!("{} from the host", entry.label());
         entry.attended = attended && !entry.awaited.is_empty() && !entry.message.is("ping");
         if let State::Ended(failure) = &self.connection.state {
             self.fail(entry, &failure.clone());
-        } else if self.connection.is_up() && entry.message.parts().iter().all(|part| part.kind() == Kind::Response) {
+        } else if self.connection.is_up()
+            && entry.message.kind() == Kind::Response
+            && self.questions.count() < questions
+        {
             self.launch(entry);
         } else if self.backlog.full_since().is_some() && !self.is_full() {
             self.fail(
@@ -39,7 +43,7 @@ impl Relay {
     /// Whether to stop reading from the host. We read on, and refuse requests, when the line that would get things
     /// moving may be among them: a reply that the server waits for, or a cancellation.
     pub fn is_full(&self) -> bool {
-        self.stuck_at().is_some_and(|stuck| self.now < stuck) && self.questions.is_empty()
+        self.stuck_at().is_some_and(|stuck| self.now < stuck) && self.questions.count() == 0
     }
 
     pub(super) fn stuck_at(&self) -> Option<Instant> {
@@ -54,13 +58,20 @@ impl Relay {
         }
     }
 
-    /// Takes back a request that someone else has answered. Returns whether it was unsent; if not, a reply will come.
-    pub fn withdraw(&mut self, id: &str) -> bool {
+    /// Takes back a request that someone else has answered. Returns false if a reply will come all the same.
+    pub fn preempt(&mut self, id: &str) -> bool {
+        let greeting =
+            self.flights.iter_mut().find(|flight| flight.entry.is_greeting() && flight.entry.message.id() == Some(id));
+        // The handshake goes on, as ours.
+        greeting.map(|flight| flight.entry.origin = Origin::Replay).is_some() || self.withdraw(id)
+    }
+
+    /// Takes a request out of the backlog, and returns whether it was there.
+    fn withdraw(&mut self, id: &str) -> bool {
         let at = self.backlog.iter().position(|entry| entry.awaited.iter().any(|own| own.matches(id)));
         let Some(mut entry) = at.and_then(|at| self.backlog.remove(at)) else { return false };
         entry.awaited.retain(|own| !own.matches(id));
-        let is_withdrawn =
-            |part: &Message| part.request_id().is_some_and(|own| crate::jsonrpc::Id::new(own).matches(id));
+        let is_withdrawn = |part: &Message| part.request_id().is_some_and(|own| Id::new(own).matches(id));
         match entry.message.filter_map(|part| (!is_withdrawn(part)).then(|| part.clone())) {
             Some(message) => self.backlog.insert(Entry { message, ..entry }, self.now),
             None => self.commands.push_back(Command::Abandon(entry.ticket)),
@@ -71,9 +82,11 @@ impl Relay {
     /// Takes note of a request that someone else has answered in the server's place, so that the server gets it later.
     pub fn owe(&mut self, request: &Message) {
         self.session.note(request);
-        if request.is("initialize") && !self.flights.iter().any(|flight| flight.entry.is_greeting()) {
-            self.session.lose();
+        if request.is("initialize") {
+            self.session.phase = Phase::Lost;
             self.backlog.take_if(Entry::is_confirmation);
+        } else if self.session.phase != Phase::Lost && !request.is("ping") {
+            self.session.replay.push_back(Entry::new(under_own_id(request), Origin::Replay, self.now));
         }
     }
 

@@ -61,8 +61,8 @@ impl Questions {
         std::mem::take(&mut self.open)
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.open.is_empty()
+    pub fn count(&self) -> usize {
+        self.open.len()
     }
 
     /// Whether the request with this ticket, sent at this time, may be waiting for the host.

@@ -45,15 +45,22 @@ impl Relay {
         if self.connection.is_urgent {
             return;
         }
-        let retries =
-            if failure.is_absence() || matches!(failure.class, Class::Throttled(_)) { self.policy.retries } else { 0 };
-        let is_final = self.connection.is_starting(&self.policy) && self.connection.failures > retries;
+        let is_starting = self.connection.is_starting(&self.policy);
+        // A server that is coming back may first cut connections, or have a gateway answer for it.
+        let may_pass =
+            matches!(failure.class, Class::Unreachable | Class::Throttled(_)) || (failure.is_absence() && !is_starting);
+        let retries = if may_pass { self.policy.retries } else { 0 };
+        let is_final = is_starting && self.connection.failures > retries;
         // What waits has not run, whatever became of the attempt.
         let unrun = Failure { reply: None, ..failure.clone() }.reclassed(Class::Refused);
         if is_final {
             return self.give_up(unrun);
         }
         self.mark_down(failure);
+        // With no session id, an outage is the only sign of a restart.
+        if self.session.stamp.session.is_none() {
+            self.cancel_questions();
+        }
         self.backlog.iter_mut().for_each(|entry| entry.attempts += 1);
         self.fail_waiting(|entry| entry.attempts > retries, &unrun);
     }
@@ -70,7 +77,7 @@ impl Relay {
         let Some(mut flight) = self.flights.take(ticket) else { return };
         let (is_current, is_greeting) = (self.is_current(&flight), flight.entry.is_greeting());
         if flight.entry.origin == Origin::Probe && failure.class != Class::Unauthorized {
-            return self.probe_ended(Some(failure).filter(|_| is_current));
+            return self.probe_ended(Some(failure));
         }
         match failure.class {
             Class::Unreachable => {
@@ -84,7 +91,9 @@ impl Relay {
                     self.connection.go_down(self.now);
                     self.connection.is_urgent = true;
                 }
-                self.release_suspects_if(flight.entry.origin == Origin::Probe);
+                if flight.entry.origin == Origin::Probe {
+                    self.release_suspects();
+                }
                 self.send_again(flight, &failure, MOST_CHALLENGES);
             }
             Class::Throttled(wait) => {
@@ -114,15 +123,15 @@ impl Relay {
     /// Asks the server, with a `ping`, whether the session is alive.
     pub(super) fn probe(&mut self) {
         if !self.connection.is_up() || !matches!(self.session.phase, Phase::Greeted | Phase::Ready) {
-            self.release_suspects_if(true);
-        } else if !self.flights.iter().any(|flight| flight.entry.origin == Origin::Probe && self.is_current(flight)) {
+            self.release_suspects();
+        } else if !self.flights.iter().any(|flight| flight.entry.origin == Origin::Probe) {
             self.launch(Entry::new(Message::request(Id::fresh().as_str(), "ping", "{}"), Origin::Probe, self.now));
         }
     }
 
     /// The `ping` was answered, or it failed.
     pub(super) fn probe_ended(&mut self, failure: Option<Failure>) {
-        let Some(failure) = failure else { return self.release_suspects_if(true) };
+        let Some(failure) = failure else { return self.release_suspects() };
         let has_suspects = self.flights.iter().any(Flight::is_suspect);
         let is_confirmed = |flight: &Flight| matches!(&flight.stage, Stage::Suspect(own) if is_alike(own, &failure));
         let is_lost = match failure.class {
@@ -136,7 +145,7 @@ impl Relay {
             self.lose_session(&failure);
             self.connection.is_healing |= !has_suspects;
         } else {
-            self.release_suspects_if(true);
+            self.release_suspects();
             if failure.class == Class::Unreachable && self.connection.is_up() {
                 self.attempt_failed(failure);
             }
@@ -155,10 +164,8 @@ impl Relay {
             self.connection.go_down(self.now);
         }
         self.connection.is_healing = false;
-        for question in self.questions.abandon() {
-            self.tell(Message::cancellation(question.at_host.as_str(), "The server's session has ended"));
-        }
-        let is_void = |entry: &Entry| entry.message.kind() == Kind::Response || entry.origin != Origin::Host;
+        self.cancel_questions();
+        let is_void = |entry: &Entry| entry.message.kind() == Kind::Response;
         let is_replayed = self.session.phase == Phase::Lost;
         self.backlog.take_if(|entry| is_void(entry) || (is_replayed && entry.is_confirmation()));
         if was_fruitless {
@@ -166,7 +173,10 @@ impl Relay {
             self.fail_waiting(|entry| entry.losses > MOST_LOSSES, &failure.clone().reclassed(Class::Refused));
         }
         self.connection.is_urgent = !self.backlog.is_empty();
-        for flight in self.flights.take_if(|flight| matches!(flight.stage, Stage::Handed | Stage::Suspect(_))) {
+        let dies_with_it = |flight: &Flight| {
+            matches!(flight.stage, Stage::Handed | Stage::Suspect(_)) || flight.entry.origin != Origin::Host
+        };
+        for flight in self.flights.take_if(dies_with_it) {
             let cut = Failure::new(Class::Unknown, failure.cause.clone());
             match &flight.stage {
                 Stage::Suspect(own) => {
@@ -174,8 +184,14 @@ impl Relay {
                     self.judge(flight, own);
                 }
                 _ if flight.entry.is_greeting() => self.greeting_failed(flight, cut),
-                _ => self.conclude(flight, &cut),
+                _ => self.fail(flight.entry, &cut),
             }
+        }
+    }
+
+    fn cancel_questions(&mut self) {
+        for question in self.questions.abandon() {
+            self.tell(Message::cancellation(question.at_host.as_str(), "The server's session has ended"));
         }
     }
 
@@ -188,8 +204,8 @@ impl Relay {
     }
 
     /// The session is alive, or we cannot tell: the refusals were about the messages themselves.
-    fn release_suspects_if(&mut self, is_over: bool) {
-        for mut flight in self.flights.take_if(|flight| is_over && flight.is_suspect()) {
+    fn release_suspects(&mut self) {
+        for mut flight in self.flights.take_if(Flight::is_suspect) {
             if let Stage::Suspect(failure) = std::mem::replace(&mut flight.stage, Stage::Accepted) {
                 self.conclude(flight, &failure);
             }
@@ -229,7 +245,7 @@ impl Relay {
         };
         match entry.message.filter_map(|part| is_wanted(part).then(|| part.clone())) {
             Some(message) if entry.origin == Origin::Replay || entry.is_confirmation() => {
-                self.session.replay.push_front(message)
+                self.session.replay.push_front(Entry { message, ..entry })
             }
             Some(message) => self.backlog.insert(Entry { message, ..entry }, self.now),
             None => self.commands.push_back(Command::Abandon(entry.ticket)),

@@ -146,7 +146,7 @@ impl Relay {
     fn greeted(&mut self, origin: Origin, welcome: &Message) {
         self.session.begin(welcome);
         if origin == Origin::Replay {
-            for changed in self.session.plan_replay() {
+            for changed in self.session.plan_replay(self.now) {
                 self.tell(changed);
             }
         }

@@ -3,6 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use http::HeaderValue;
+use tokio::time::Instant;
+
+use super::backlog::{Entry, Origin};
 
 use crate::jsonrpc::{Id, Message, json};
 use crate::link::List;
@@ -37,7 +40,7 @@ pub struct Session {
     /// How the server told us that the last one was gone.
     pub loss: Option<Failure>,
     /// What remains to be sent to set it up as the last one was.
-    pub replay: VecDeque<Message>,
+    pub replay: VecDeque<Entry>,
     greeting: Option<Message>,
     confirmation: Option<Message>,
     level: Option<Message>,
@@ -103,13 +106,19 @@ impl Session {
     }
 
     /// Queues the rest of the host's setting up, and returns the notifications that tell the host to list again.
-    pub fn plan_replay(&mut self) -> Vec<Message> {
+    pub fn plan_replay(&mut self, now: Instant) -> Vec<Message> {
         let requests = self.level.iter().chain(self.subscriptions.values()).map(under_own_id);
-        self.replay = self.confirmation.iter().cloned().chain(requests).collect();
+        self.replay = self
+            .confirmation
+            .iter()
+            .cloned()
+            .chain(requests)
+            .map(|message| Entry::new(message, Origin::Replay, now))
+            .collect();
         self.listed.iter().map(|method| Message::notification(method, None)).collect()
     }
 }
 
-fn under_own_id(request: &Message) -> Message {
+pub fn under_own_id(request: &Message) -> Message {
     request.with_id(Id::fresh().as_str())
 }

@@ -27,7 +27,7 @@ pub struct Standby {
     /// Whether we keep the catalogue up to date, and step in whenever the server is absent.
     is_on_duty: bool,
     is_away: bool,
-    is_signing_in: bool,
+    signing_in_since: Option<Instant>,
     /// The host's `initialize`, and when it came.
     greeting: Option<(Message, Instant)>,
     /// We answered the handshake, perhaps promising lists that the server lacks.
@@ -49,7 +49,7 @@ impl Standby {
             is_on_duty: wait || matches!(role, Role::Hub { .. }),
             is_away: role == Role::Hub { lazy: true } && remembered.catalogue().has_lists(),
             remembered,
-            is_signing_in: false,
+            signing_in_since: None,
             greeting: None,
             has_stood_in: false,
             pending: Vec::new(),
@@ -101,14 +101,16 @@ impl Standby {
                 let began = self.greeting.as_ref().map(|(_, at)| *at).filter(|at| *asked < *at + HUB_PATIENCE);
                 Some(began.unwrap_or(*asked) + HUB_PATIENCE)
             }
-            Role::Bridge if self.is_signing_in => Some(*asked + SIGN_IN_PATIENCE),
-            _ => None,
+            // A host that began with `server/discover` has already waited.
+            Role::Bridge => self.signing_in_since.map(|since| since.min(*asked) + SIGN_IN_PATIENCE),
+            Role::Command { .. } => None,
         }
     }
 
     pub fn tick(&mut self, relay: &mut Relay, out: &mut Vec<Output>) {
         if self.deadline().is_some_and(|deadline| deadline <= relay.now) {
-            self.is_away |= self.is_signing_in || self.pending.iter().any(|(request, _)| request.is("initialize"));
+            self.is_away |=
+                self.signing_in_since.is_some() || self.pending.iter().any(|(request, _)| request.is("initialize"));
             self.answer_pending(relay, out);
             if !self.is_away {
                 std::mem::take(&mut self.served).into_iter().for_each(|list| self.refreshes.begin(list, relay));
@@ -150,13 +152,14 @@ impl Standby {
 
     fn answer_pending(&mut self, relay: &mut Relay, out: &mut Vec<Output>) {
         for (request, _) in std::mem::take(&mut self.pending) {
-            self.preempted.extend(request.id().filter(|id| !relay.withdraw(id)).map(Id::new));
+            self.preempted.extend(request.id().filter(|id| !relay.preempt(id)).map(Id::new));
             self.answer(&request, relay, out);
         }
     }
 
     fn status(&mut self, status: Status, relay: &mut Relay, out: &mut Vec<Output>) {
-        self.is_signing_in = matches!(status, Status::SigningIn);
+        self.signing_in_since =
+            self.signing_in_since.or(Some(relay.now)).filter(|_| matches!(status, Status::SigningIn));
         match status {
             Status::Down(failure) => {
                 let is_absent = self.role == Role::Bridge && self.is_on_duty && failure.is_absence();

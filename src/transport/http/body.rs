@@ -7,6 +7,7 @@ use bytes::{Buf, Bytes};
 use http::header::CONTENT_TYPE;
 use reqwest::Response;
 use sse_core::{SseDecoder, SseEvent};
+use tokio::sync::Semaphore;
 use tracing::warn;
 
 use super::client;
@@ -16,6 +17,8 @@ use crate::transport::{Class, Failure, too_large};
 
 /// How long a response may stay open once it has given us all that we need.
 const LINGER: Duration = Duration::from_millis(100);
+/// So that streams which are never closed do not pile up sockets.
+static LINGERING: Semaphore = Semaphore::const_new(8);
 const REFUSAL_PATIENCE: Duration = Duration::from_secs(2);
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
@@ -71,7 +74,9 @@ pub async fn linger(rest: impl Future) {
     // The end is usually one turn of the scheduler away, and setting a timer costs a system call.
     let patience = async {
         tokio::task::yield_now().await;
-        tokio::time::sleep(LINGER).await;
+        if let Ok(_permit) = LINGERING.try_acquire() {
+            tokio::time::sleep(LINGER).await;
+        }
     };
     tokio::select! { biased; _ = rest => {}, () = patience => {} }
 }
@@ -143,7 +148,7 @@ impl<'a> Events<'a> {
             return event.map_or(Some(Item::TooLarge(None)), |event| self.interpret(event));
         };
         // Line by line, so that we see where an event ends even when the decoder has given up on it.
-        let line = memchr::memchr(b'\n', &self.chunk).map_or(self.chunk.len(), |end| end + 1);
+        let line = memchr::memchr2(b'\r', b'\n', &self.chunk).map_or(self.chunk.len(), |end| end + 1);
         let mut rest = &self.chunk[..line];
         let event = self.decoder.next(&mut rest);
         let read = self.chunk.split_to(line - rest.len());
@@ -156,7 +161,7 @@ impl<'a> Events<'a> {
             Some(Err(_)) => self.overflowing = true,
             None => {}
         }
-        let ended = self.overflowing && read.ends_with(b"\n");
+        let ended = self.overflowing && matches!(read.last(), Some(b'\r' | b'\n'));
         self.overflowing &= !ended;
         ended.then(|| Item::TooLarge(std::mem::take(outline).finish()))
     }

@@ -89,7 +89,8 @@ impl Router {
 
     /// A POST to the server's URL has failed. If that shows Streamable HTTP to be wrong, tries the other.
     async fn reroute(&self, post: &Post, route: Route, failure: Failure) -> Result<Step, Failure> {
-        if failure.reply.is_some() {
+        // A guard in front of either transport may word its 401 as a JSON-RPC error.
+        if failure.reply.is_some() && failure.status != Some(401) {
             self.settle(Route::Streamable);
             return Err(failure);
         }
