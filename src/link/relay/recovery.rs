@@ -67,8 +67,8 @@ impl Relay {
 
     /// The stream or the process that was the session has ended.
     pub(super) fn closed(&mut self, cause: String) {
-        if self.connection.is_up() {
-            self.lose_session(&Failure::new(Class::Unknown, cause));
+        // While we replace a session, this can only be late news of it.
+if self.connection.is_up() || self.session.phase != Phase::Lost { self.session_ended(&Failure::new(Class::Unknown, cause));
             self.connection.is_healing = self.session.phase == Phase::Lost;
         }
     }
@@ -153,13 +153,17 @@ impl Relay {
     }
 
     fn lose_session(&mut self, failure: &Failure) {
+self.commands.push_back(Command::Reset);
+self.session_ended(failure);
+}
+
+fn session_ended(&mut self, failure: &Failure) {
         if self.session.phase == Phase::Ready {
             info!("the session is lost: {}", failure.cause);
         }
         let was_fruitless = !self.session.has_served && self.session.phase != Phase::Lost;
         self.session.lose();
         self.session.loss = Some(failure.clone());
-        self.commands.push_back(Command::Reset);
         if self.connection.is_up() {
             self.connection.go_down(self.now);
         }
