@@ -51,24 +51,24 @@ impl Relay {
             matches!(failure.class, Class::Unreachable | Class::Throttled(_)) || (failure.is_absence() && !is_starting);
         let retries = if may_pass { self.policy.retries } else { 0 };
         let is_final = is_starting && self.connection.failures > retries;
-        // What waits has not run, whatever became of the attempt.
-        let unrun = Failure { reply: None, ..failure.clone() }.reclassed(Class::Refused);
+
         if is_final {
-            return self.give_up(unrun);
+            return self.give_up(failure);
         }
-        self.mark_down(failure);
+        self.mark_down(failure.clone());
         // With no session id, an outage is the only sign of a restart.
         if self.session.stamp.session.is_none() {
             self.cancel_questions();
         }
         self.backlog.iter_mut().for_each(|entry| entry.attempts += 1);
-        self.fail_waiting(|entry| entry.attempts > retries, &unrun);
+        self.fail_waiting(|entry| entry.attempts > retries, &unrun(&failure));
     }
 
     /// The stream or the process that was the session has ended.
     pub(super) fn closed(&mut self, cause: String) {
         // While we replace a session, this can only be late news of it.
-if self.connection.is_up() || self.session.phase != Phase::Lost { self.session_ended(&Failure::new(Class::Unknown, cause));
+        if self.connection.is_up() || self.session.phase != Phase::Lost {
+            self.session_ended(&Failure::new(Class::Unknown, cause));
             self.connection.is_healing = self.session.phase == Phase::Lost;
         }
     }
@@ -153,11 +153,11 @@ if self.connection.is_up() || self.session.phase != Phase::Lost { self.session_e
     }
 
     fn lose_session(&mut self, failure: &Failure) {
-self.commands.push_back(Command::Reset);
-self.session_ended(failure);
-}
+        self.commands.push_back(Command::Reset);
+        self.session_ended(failure);
+    }
 
-fn session_ended(&mut self, failure: &Failure) {
+    fn session_ended(&mut self, failure: &Failure) {
         if self.session.phase == Phase::Ready {
             info!("the session is lost: {}", failure.cause);
         }
@@ -174,7 +174,7 @@ fn session_ended(&mut self, failure: &Failure) {
         self.backlog.take_if(|entry| is_void(entry) || (is_replayed && entry.is_confirmation()));
         if was_fruitless {
             self.backlog.iter_mut().for_each(|entry| entry.losses += 1);
-            self.fail_waiting(|entry| entry.losses > MOST_LOSSES, &failure.clone().reclassed(Class::Refused));
+            self.fail_waiting(|entry| entry.losses > MOST_LOSSES, &unrun(failure));
         }
         self.connection.is_urgent = !self.backlog.is_empty();
         let dies_with_it = |flight: &Flight| {
@@ -292,10 +292,15 @@ fn session_ended(&mut self, failure: &Failure) {
     fn give_up(&mut self, failure: Failure) {
         error!("{}", failure.cause);
         self.report(Status::Down(failure.clone()));
-        self.fail_waiting(|_| true, &failure);
-        self.connection.end(failure);
+        self.fail_waiting(|_| true, &unrun(&failure));
+        self.connection.end(unrun(&failure));
         self.report(Status::GaveUp);
     }
+}
+
+/// What to tell a message that was only waiting: it has not run, whatever became of the attempt.
+fn unrun(failure: &Failure) -> Failure {
+    Failure::new(Class::Refused, failure.cause.clone())
 }
 
 fn is_alike(one: &Failure, other: &Failure) -> bool {

@@ -149,10 +149,15 @@ impl CatalogueFile {
         Self(settings.clone())
     }
 
+    /// How the names of a server's files start, whatever the credentials.
+    fn prefix(&self) -> String {
+        state::digest([self.0.name.as_deref().unwrap_or_default(), self.0.url.as_str()])
+    }
+
     fn path(&self) -> io::Result<PathBuf> {
-        let Settings { url, program, name, headers, oauth, .. } = &self.0;
+        let Settings { program, headers, oauth, .. } = &self.0;
         let mut identity: Vec<Vec<u8>> = Vec::new();
-        identity.extend([name, &oauth.client_id, &oauth.scope].map(|part| part.clone().unwrap_or_default().into()));
+        identity.extend([&oauth.client_id, &oauth.scope].map(|part| part.clone().unwrap_or_default().into()));
         match program {
             Some(program) => {
                 let cwd = program.cwd.as_deref().unwrap_or("".as_ref());
@@ -161,13 +166,12 @@ impl CatalogueFile {
                 identity.extend(program.env.iter().map(|(name, value)| format!("{name}={value}").into()));
             }
             None => {
-                identity.push(url.as_str().into());
                 identity.extend(
                     headers.iter().map(|(name, value)| [name.as_ref(), b": ".as_slice(), value.as_bytes()].concat()),
                 );
             }
         }
-        Ok(state::home()?.join("catalogues").join(state::digest(identity) + ".json"))
+        Ok(folder()?.join(format!("{}-{}.json", self.prefix(), state::digest(identity))))
     }
 }
 
@@ -194,5 +198,14 @@ pub fn remembered_greeting(settings: &Settings) -> Option<String> {
 
 /// Removes what is remembered of a server.
 pub fn forget(settings: &Settings) {
-    CatalogueFile::of(settings).path().and_then(std::fs::remove_file).ok();
+    let prefix = CatalogueFile::of(settings).prefix();
+    for file in folder().and_then(std::fs::read_dir).into_iter().flatten().flatten() {
+        if file.file_name().to_string_lossy().starts_with(&prefix) {
+            std::fs::remove_file(file.path()).ok();
+        }
+    }
+}
+
+fn folder() -> io::Result<PathBuf> {
+    Ok(state::home()?.join("catalogues"))
 }

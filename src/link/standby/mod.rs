@@ -122,7 +122,9 @@ impl Standby {
         match message.method().filter(|_| message.kind() == Kind::Request) {
             Some("initialize") => true,
             Some("server/discover") => self.is_on_duty,
-            _ if !self.is_on_duty || self.greeting.is_none() => false,
+            _ if self.greeting.is_none() => false,
+            // Off duty, we step in only for a sign-in that holds up the handshake, and for what waits behind that.
+            _ if !self.is_on_duty && self.pending.is_empty() => false,
             // With the server there, these are not ours to answer, however long it takes.
             Some("ping" | "logging/setLevel") => self.is_away || self.role == Role::Bridge,
             Some("resources/subscribe" | "resources/unsubscribe") => self.is_away && self.role == Role::Bridge,

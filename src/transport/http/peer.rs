@@ -81,6 +81,7 @@ impl Peer {
     /// Makes the request, and returns its response if that is a success.
     pub async fn fetch(&self, ask: Ask<'_>) -> Result<Response, Failure> {
         let bearer = match &self.authorizer {
+            Some(authorizer) if ask.method == Method::DELETE => authorizer.bearer_as_is(),
             Some(authorizer) => authorizer.bearer().await,
             None => None,
         };
@@ -154,7 +155,9 @@ impl Peer {
     async fn check(&self, ask: &Ask<'_>, response: Response, bearer: Option<HeaderValue>) -> Result<Response, Failure> {
         let (status, headers) = (response.status(), response.headers());
         let is_challenge = |oauth: &Authorizer| oauth.is_challenge(status, headers, bearer.as_ref(), ask.in_session);
-        let challenged = self.authorizer.as_ref().is_some_and(is_challenge);
+        // What a side stream gets must not lead to a sign-in, nor clear the record of one that did not help.
+        let counts = ask.post.is_some() || (ask.stamp.version.is_none() && !status.is_success());
+        let challenged = counts && self.authorizer.as_ref().is_some_and(is_challenge);
         if status.is_success() {
             return Ok(response);
         }

@@ -57,7 +57,8 @@ impl Router {
         if let Some(authorizer) = &self.peer.authorizer {
             let signed_in =
                 authorizer.authorize(attended, |task| self.peer.reporter.event(Event::SigningIn(task))).await;
-            signed_in.map_err(|error| Failure::new(Class::Refused, format!("{error:#}")))?;
+            signed_in
+                .map_err(|error| Failure { status: Some(401), ..Failure::new(Class::Refused, format!("{error:#}")) })?;
         }
         match self.route() {
             Route::Sse => self.endpoint(self.stream()).await.map(drop),

@@ -14,7 +14,10 @@ async fn a_bad_option_gets_one_line_that_names_it_and_exit_2() {
     ];
     for (args, named) in cases {
         let ran = Home::new().run(args).await;
-        assert!(ran.code == Some(2) && ran.out.is_empty() && ran.err.lines().count() == 1 && ran.err.contains(named), "{ran:?}");
+        assert!(
+            ran.code == Some(2) && ran.out.is_empty() && ran.err.lines().count() == 1 && ran.err.contains(named),
+            "{ran:?}"
+        );
     }
 }
 
@@ -22,7 +25,9 @@ async fn a_bad_option_gets_one_line_that_names_it_and_exit_2() {
 async fn the_flag_beats_the_variable_and_the_port_changes_either() {
     let (home, server) = (Home::new(), Server::plain().await);
     let (port, dead) = (server.port.to_string(), format!("localhost:{}/mcp", free_port()));
-    for (variable, flags) in [(&*server.url(), &[][..]), (&dead, &["-u", &server.url()]), (&dead, &["-p", &port]), ("", &["-p", &port])] {
+    for (variable, flags) in
+        [(&*server.url(), &[][..]), (&dead, &["-u", &server.url()]), (&dead, &["-p", &port]), ("", &["-p", &port])]
+    {
         Host::start(home.command(flags).env("MIND_ELIXIR_MCP_URL", variable)).handshake(json!({})).await;
     }
     assert_eq!(std::fs::read_dir(home.root()).unwrap().count(), 0, "the plain bridge wrote a file");

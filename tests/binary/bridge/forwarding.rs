@@ -4,7 +4,6 @@ use wiremock::{Mock, MockServer, ResponseTemplate};
 use super::*;
 
 #[path = "../../demo/stand_in.rs"]
-#[expect(dead_code, reason = "the demo uses the rest")]
 mod stand_in;
 
 #[tokio::test]
@@ -24,16 +23,26 @@ async fn a_session_with_an_rmcp_server_edits_its_map() {
 #[tokio::test]
 async fn bytes_pass_unchanged_in_both_directions() {
     let exchanges = [
-        (r#"{"id":7, "params":{"n":12345678901234567890,"f":1.10,"s":"\u00e9"},"method":"new/thing","jsonrpc":"2.0"}"#,
-         r#"{"result":{"z":1e2, "a":9007199254740993,"s":"\ud83d"},"id":7,"jsonrpc":"2.0","extra":true}"#),
-        (r#"[{"jsonrpc":"2.0","id":1,"method":"a"} , {"jsonrpc":"2.0","id":2,"method":"b"}]"#,
-         r#"[{"jsonrpc":"2.0","id":2,"result":{}} , {"jsonrpc":"2.0","id":1,"result":{}}]"#),
+        (
+            r#"{"id":7, "params":{"n":12345678901234567890,"f":1.10,"s":"\u00e9"},"method":"new/thing","jsonrpc":"2.0"}"#,
+            r#"{"result":{"z":1e2, "a":9007199254740993,"s":"\ud83d"},"id":7,"jsonrpc":"2.0","extra":true}"#,
+        ),
+        (
+            r#"[{"jsonrpc":"2.0","id":1,"method":"a"} , {"jsonrpc":"2.0","id":2,"method":"b"}]"#,
+            r#"[{"jsonrpc":"2.0","id":2,"result":{}} , {"jsonrpc":"2.0","id":1,"result":{}}]"#,
+        ),
     ];
     let (home, server) = (Home::new(), MockServer::start().await);
     let host = home.host(&["--url", &format!("{}/mcp", server.uri())]);
     for (count, (up, down)) in exchanges.into_iter().enumerate() {
-        let headers = Mock::given(method("POST")).and(header_exists("user-agent")).and(header("content-type", "application/json"));
-        headers.and(body_string(up)).respond_with(ResponseTemplate::new(200).set_body_raw(down, "application/json")).mount(&server).await;
+        let headers = Mock::given(method("POST"))
+            .and(header_exists("user-agent"))
+            .and(header("content-type", "application/json"));
+        headers
+            .and(body_string(up))
+            .respond_with(ResponseTemplate::new(200).set_body_raw(down, "application/json"))
+            .mount(&server)
+            .await;
         host.send(up);
         assert_eq!(until("reply", || host.lines().get(count).cloned()).await, down);
     }
@@ -53,7 +62,9 @@ async fn events_are_read_at_any_chunk_boundary() {
     let reply = odd_reply(&[], |exchange| {
         let pretty = serde_json::to_string_pretty(&success(exchange.id(), text("é🧠"))).unwrap();
         let data: String = pretty.lines().map(|line| format!("data:{line}\r")).collect();
-        events(format!("\u{feff}: hi\r\n\r\nid: 1\ndata:\n\nevent: other\ndata: x\n\n{data}\r").chars().map(String::from))
+        events(
+            format!("\u{feff}: hi\r\n\r\nid: 1\ndata:\n\nevent: other\ndata: x\n\n{data}\r").chars().map(String::from),
+        )
     });
     assert_eq!(said(&reply.await), "é🧠");
 }
@@ -102,6 +113,8 @@ async fn stdin_and_stdout_may_be_files() {
     let (home, server) = (Home::new(), Server::plain().await);
     home.write("in", format!("{}\n{}\n", hello(json!({})), call(1, "echo", json!({"say": "filed"}))));
     let mut command = home.command(&["--url", &server.url()]);
-    command.stdin(std::fs::File::open(home.path("in")).unwrap()).stdout(std::fs::File::create(home.path("out")).unwrap());
+    command
+        .stdin(std::fs::File::open(home.path("in")).unwrap())
+        .stdout(std::fs::File::create(home.path("out")).unwrap());
     assert!(command.status().await.unwrap().success() && home.read("out").contains("filed"));
 }

@@ -35,7 +35,9 @@ async fn on_a_shared_stream_it_fails_no_other() {
 async fn a_request_over_the_limit_is_refused_under_its_id() {
     let (home, server) = (Home::new(), Server::plain().await);
     let host = connected(&home, &server.url(), ONE_MIB).await;
-    host.send(json!({"method": "tools/call", "params": {"id": 9, "name": "x".repeat(2 << 20)}, "jsonrpc": "2.0", "id": 5}));
+    host.send(
+        json!({"method": "tools/call", "params": {"id": 9, "name": "x".repeat(2 << 20)}, "jsonrpc": "2.0", "id": 5}),
+    );
     assert_our_error(&host.reply(5).await, "1 MiB");
     assert_echoes(&host).await;
 }

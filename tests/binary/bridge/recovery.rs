@@ -20,7 +20,8 @@ async fn a_restart_is_invisible_on_either_transport() {
 async fn each_way_of_saying_that_the_session_is_gone_is_understood() {
     for status in [404, 400, 422, 401, 503, 200] {
         let server = Server::scripted(move |exchange, server| {
-            let is_lost = server.seen("initialize").len() == 1 && (exchange.tool() == "echo" || exchange.method() == "ping");
+            let is_lost =
+                server.seen("initialize").len() == 1 && (exchange.tool() == "echo" || exchange.method() == "ping");
             is_lost.then(|| reply(status, failure(exchange.id(), -32000, "No such session")))
         });
         let (home, server) = (Home::new(), server.await);

@@ -14,7 +14,9 @@ async fn with_tls(home: &Home, server: &Server, protocol: &str) -> u16 {
     let made = rcgen::generate_simple_self_signed(["localhost".to_owned(), "mcp.test".to_owned()]).unwrap();
     home.write("ca.pem", made.cert.pem());
     let key = made.signing_key.serialize_der().try_into().unwrap();
-    let mut config = ServerConfig::builder().with_no_client_auth().with_single_cert(vec![made.cert.der().clone()], key).unwrap();
+    #[expect(deprecated, reason = "it takes the one provider that is compiled in")]
+    let mut config =
+        ServerConfig::builder().with_no_client_auth().with_single_cert(vec![made.cert.der().clone()], key).unwrap();
     config.alpn_protocols = vec![protocol.into()];
     let (acceptor, port) = (TlsAcceptor::from(Arc::new(config)), server.port);
     listen(move |client| {
@@ -25,7 +27,9 @@ async fn with_tls(home: &Home, server: &Server, protocol: &str) -> u16 {
     .port()
 }
 
-async fn listen<F: Future<Output: Send> + Send + 'static>(serve: impl Fn(TcpStream) -> F + Send + 'static) -> SocketAddr {
+async fn listen<F: Future<Output: Send> + Send + 'static>(
+    serve: impl Fn(TcpStream) -> F + Send + 'static,
+) -> SocketAddr {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap();
     tokio::spawn(async move {
@@ -68,7 +72,9 @@ async fn a_remote_server_is_reached_through_the_proxy_and_loopback_is_not() {
     });
     let proxy = format!("http://{}", proxy.await);
     for (url, tunnel) in [(&*server.url(), None), ("https://mcp.test/mcp", Some("CONNECT mcp.test:443 HTTP/1.1"))] {
-        let host = Host::start(home.command(&["--url", url, "--ca-cert", "ca.pem"]).env("HTTPS_PROXY", &proxy).env("HTTP_PROXY", &proxy));
+        let host = Host::start(
+            home.command(&["--url", url, "--ca-cert", "ca.pem"]).env("HTTPS_PROXY", &proxy).env("HTTP_PROXY", &proxy),
+        );
         host.handshake(json!({})).await;
         assert_echoes(&host).await;
         assert_eq!(tunnels.lock().unwrap().first().map(String::as_str), tunnel);
@@ -84,7 +90,9 @@ async fn credentials_and_cookies_reach_the_server_and_no_log() {
     });
     let (home, server) = (Home::new(), server.await);
     let url = format!("http://me:secret-word@127.0.0.1:{}/mcp?key=secret-query", server.port);
-    let mut host = Host::start(home.command(&["-u", &url, "-H", "X-Key: ${KEY}", "--log-level", "trace"]).env("KEY", "secret-key"));
+    let mut host = Host::start(
+        home.command(&["-u", &url, "-H", "X-Key: ${KEY}", "--log-level", "trace"]).env("KEY", "secret-key"),
+    );
     host.handshake(json!({})).await;
     let error = host.call("odd", json!({})).await;
     host.end_input();
@@ -92,9 +100,15 @@ async fn credentials_and_cookies_reach_the_server_and_no_log() {
 
     let call = &server.calls("odd")[0];
     let sent = ["x-key", "cookie", "authorization"].map(|name| call.header(name).unwrap());
-    assert_eq!((sent, call.uri.query()), (["secret-key", "node=secret-cookie", "Basic bWU6c2VjcmV0LXdvcmQ="], Some("key=secret-query")));
+    assert_eq!(
+        (sent, call.uri.query()),
+        (["secret-key", "node=secret-cookie", "Basic bWU6c2VjcmV0LXdvcmQ="], Some("key=secret-query"))
+    );
     let shown = format!("{error} {}", host.stderr());
-    assert!(shown.contains("HTTP 500") && !shown.contains("secret") && !shown.contains(call.session().unwrap()), "{shown}");
+    assert!(
+        shown.contains("HTTP 500") && !shown.contains("secret") && !shown.contains(call.session().unwrap()),
+        "{shown}"
+    );
 }
 
 pub fn gzipped(body: &Value) -> Response {

@@ -6,7 +6,8 @@ use super::*;
 /// A server that serves at `path` what it would serve at `real`.
 async fn moved(path: &'static str, real: &'static str) -> Server {
     Server::scripted(move |exchange, server| {
-        (exchange.uri.path() == path).then(|| server.respond(&Exchange { uri: real.parse().unwrap(), ..exchange.clone() }))
+        (exchange.uri.path() == path)
+            .then(|| server.respond(&Exchange { uri: real.parse().unwrap(), ..exchange.clone() }))
     })
     .await
 }
@@ -59,7 +60,10 @@ async fn nothing_is_sent_to_another_origin() {
 
 #[tokio::test]
 async fn a_redirect_within_the_origin_is_followed() {
-    let server = Server::scripted(|exchange, _| (exchange.uri == "/old/mcp").then(|| with_header("location", "/mcp", reply(308, "")))).await;
+    let server = Server::scripted(|exchange, _| {
+        (exchange.uri == "/old/mcp").then(|| with_header("location", "/mcp", reply(308, "")))
+    })
+    .await;
     assert_echoes(&connected(&Home::new(), &server.at("/old/mcp"), &[]).await).await;
 }
 
