@@ -43,6 +43,11 @@ impl Failure {
         Self { class, ..self }
     }
 
+    /// What to tell a message that was only waiting: it has not run, whatever became of the one that failed.
+    pub fn for_unsent(&self) -> Self {
+        Self::new(Class::Refused, self.cause.clone())
+    }
+
     pub fn code(&self) -> Option<i64> {
         self.reply.as_ref()?.error_code()
     }

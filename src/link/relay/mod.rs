@@ -1,13 +1,15 @@
 //! The heart of a link: the backlog, the requests in flight and the session.
 //!
 //! `Relay`'s methods are grouped by what prompts them: the host (`intake`), a chance to send (`dispatch`), the server
-//! (`replies`), a failure (`recovery`) and the clock (`timers`). The other files hold its parts.
+//! (`replies`), a failure (`recovery`, `attempts`, `loss`) and the clock (`timers`). The other files hold its parts.
 
+mod attempts;
 mod backlog;
 mod connection;
 mod dispatch;
 mod flight;
 mod intake;
+mod loss;
 mod policy;
 mod questions;
 mod recovery;

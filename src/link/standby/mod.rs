@@ -1,6 +1,7 @@
 //! Answers the host from the remembered catalogue while the server is away: not started, lazy, or awaiting a sign-in.
 
 mod catalogue;
+mod file;
 mod refresh;
 
 use std::collections::BTreeSet;
@@ -10,8 +11,9 @@ use tokio::time::Instant;
 
 #[cfg(test)]
 pub use self::catalogue::Catalogue;
+pub use self::catalogue::Memory;
 use self::catalogue::Remembered;
-pub use self::catalogue::{CatalogueFile, Memory, forget, remembered_greeting};
+pub use self::file::{CatalogueFile, forget, remembered_greeting};
 use self::refresh::Refreshes;
 use super::relay::{Relay, SIGN_IN_PATIENCE};
 use super::{List, Output, Role, Status};

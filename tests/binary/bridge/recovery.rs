@@ -74,7 +74,7 @@ async fn wait_serves_the_lists_last_seen_with_the_same_credentials() {
     let file = std::fs::read_dir(home.path("state/catalogues")).unwrap().next().unwrap().unwrap().path();
     #[cfg(unix)]
     assert_eq!(std::os::unix::fs::MetadataExt::mode(&file.metadata().unwrap()) & 0o777, 0o600);
-    let first_format = r#"{"format":1,"greeting":["2025-11-25",{"capabilities":{}}],"lists":{"tools/list":[{"tools":[{"name":"kept"}]}]}}"#;
+    let first_format = r#"{"format":1,"catalogue":{"greeting":["2025-11-25",{"capabilities":{}}],"lists":{"tools/list":[{"tools":[{"name":"kept"}]}]}}}"#;
     for (content, tools) in [(first_format, &["kept"][..]), (&first_format[..40], &[])] {
         std::fs::write(&file, content).unwrap();
         assert_eq!(connected(&home, &server.url(), &flags).await.tool_names().await, tools);
