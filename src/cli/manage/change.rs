@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::editor::{Editor, GLOBAL, PROJECT, chosen_scope};
 use super::lookup::{self, CONFIG, PROJECT_DIR};
-use super::{JSON, report};
+use super::{JSON, NO_SERVERS, report};
 use crate::cli::{Args, Command, Flag, Options, print};
 use crate::config::{Lock, PROJECT_FILE, Scope, ServerFile, request_refresh};
 
@@ -90,7 +90,7 @@ fn switch(args: &Args, on: bool) -> Result<ExitCode> {
 
     let state = if on { "on" } else { "off" };
     let lines: String = names.iter().map(|name| format!("'{name}' is {state}\n")).collect();
-    report(args, json!({state: names}), if names.is_empty() { "There are no servers" } else { &lines });
+    report(args, json!({state: names}), if names.is_empty() { NO_SERVERS } else { &lines });
     Ok(ExitCode::SUCCESS)
 }
 

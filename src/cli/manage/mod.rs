@@ -30,6 +30,8 @@ pub const COMMANDS: &[Command] = &[
 
 pub const JSON: Flag = Flag { name: "json", value: None, help: "Print JSON, for scripts" };
 
+pub const NO_SERVERS: &str = concat!("There are no servers; see `", env!("CARGO_PKG_NAME"), " add --help`");
+
 /// Prints the result of a command: `json` for scripts, or `text` for people.
 pub fn report(args: &Args, json: Value, text: impl AsRef<str>) {
     if args.has(JSON.name) { print::json(format!("{json:#}")) } else { print::text(text) }

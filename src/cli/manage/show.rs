@@ -8,8 +8,8 @@ use serde_json::json;
 
 use super::editor::{GLOBAL, PROJECT, chosen_scope};
 use super::lookup::{self, CONFIG, PROJECT_DIR};
-use super::{JSON, exit_code, report, table};
-use crate::cli::{Args, Command, Options, PROGRAM, print};
+use super::{JSON, NO_SERVERS, exit_code, report, table};
+use crate::cli::{Args, Command, Options, print};
 use crate::config::{Problem, log};
 
 pub const LIST: Command = Command {
@@ -65,8 +65,7 @@ fn list(args: Args) -> Result<ExitCode> {
         }
     }
     let causes: Vec<_> = problems.iter().map(Problem::to_string).collect();
-    let none = format!("There are no servers; see `{PROGRAM} add --help`");
-    let text = table(&["SCOPE", "NAME", "STATE", "SERVER"], rows, if causes.is_empty() { &none } else { "" });
+    let text = table(&["SCOPE", "NAME", "STATE", "SERVER"], rows, if causes.is_empty() { NO_SERVERS } else { "" });
     report(&args, json!({"servers": servers, "problems": causes}), text);
     causes.iter().for_each(print::note);
     Ok(exit_code(!problems.iter().any(|problem| matches!(problem, Problem::BrokenFile { .. }))))

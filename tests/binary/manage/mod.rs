@@ -2,6 +2,7 @@
 
 mod editing;
 mod project;
+mod reaching;
 mod transfer;
 
 use serde_json::Value;
