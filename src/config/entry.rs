@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use serde_json::Value;
 
 use super::{Problem, Scope};
+use crate::settings::choice;
 
 /// Other tools' names for our keys.
 const ALIASES: &[(&str, &str)] = &[("url", "serverUrl"), ("url", "httpUrl"), ("type", "transport")];
@@ -119,10 +120,4 @@ fn scalar(value: &Value) -> Result<String> {
         Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
         _ => bail!("it must be a text, a number, true or false"),
     }
-}
-
-pub(super) fn choice<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T> {
-    let found = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text));
-    let names = || choices.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
-    found.map(|(_, value)| *value).with_context(|| format!("'{text}' is not one of {}", names()))
 }

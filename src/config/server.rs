@@ -5,10 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use wildmatch::WildMatch;
 
-use super::entry::choice;
 use super::{Entry, adapter};
 use crate::settings::variables::Variables;
-use crate::settings::{Given, OPTIONS, Program, Role, Settings, Spec};
+use crate::settings::{Given, OPTIONS, Program, Role, Settings, Spec, choice};
 
 /// Stands in `Settings::url` beside a program, so that no default or variable of the bridge applies.
 const NO_URL: &str = "http://stdio.invalid";

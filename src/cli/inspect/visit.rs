@@ -78,7 +78,7 @@ impl Chosen {
             server.settings.retries = if may_retry { server.settings.retries } else { 0 };
             let (work, span) = (work.clone(), tracing::error_span!("", server = server.name));
             async move {
-                let client = Client::connect(&server.settings).await;
+                let client = Client::connect_unattended(&server.settings).await;
                 let client = client.map_err(|error| with_hint(error, server.settings.program.as_ref()))?;
                 let (client, outcome) = work(server, client).await;
                 client.close().await;
@@ -112,7 +112,7 @@ pub async fn allowed_tools(server: &Server, client: &mut Client) -> Result<Vec<S
     Ok(tools)
 }
 
-/// A command prints its own failures, so by default it logs only what a person must act on.
+/// A command prints its own failures, so by default it logs nothing.
 fn log_options(args: &Args) -> Given {
     let mut options = Given::default();
     options.push("log-level", "off");

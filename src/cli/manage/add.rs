@@ -61,7 +61,7 @@ fn keys(name: &str, args: &Args) -> Result<Map<String, Value>> {
     ensure!(args.given.get("name").is_none(), "--name does not apply; the server is called NAME");
     let mut keys = Map::new();
     let mut words = args.words.iter().skip(1).map(String::as_str);
-    let (mut headers, mut env) = (Map::new(), pairs(args.value("env").into_iter(), &['='])?);
+    let (mut headers, mut env) = (Map::new(), pairs(args.values("env"), &['='])?);
     if let Some((command, arguments)) = args.rest.split_first() {
         let has_url = args.given.get("url").is_some() || words.clone().next().is_some_and(|word| !word.contains('='));
         ensure!(!has_url, "give a URL or a command, not both; before `--` only VAR=VALUE may follow the name");

@@ -19,7 +19,7 @@ async fn add_writes_a_url_with_unquoted_headers_and_options() {
 async fn add_writes_a_command_with_its_flags_and_the_folder_that_it_needs() {
     let home = Home::new();
     home.write("server.js", "");
-    run(&home, "add a A=1 B=2 --env C= -- npx -y pkg --help --project").await.ok();
+    run(&home, "add a A=1 --env B=2 --env C= -- npx -y pkg --help --project").await.ok();
     run(&home, "add b -- node server.js").await.ok();
     let servers = saved(&home, USER_FILE);
     let env = json!({"A": "1", "B": "2", "C": ""});
