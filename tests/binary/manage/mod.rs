@@ -1,6 +1,7 @@
 //! The commands that manage and inspect the servers of `serve`.
 
 mod editing;
+mod following;
 mod project;
 mod reaching;
 mod transfer;

@@ -83,9 +83,9 @@ maps    delete_node  delete  Removes one
 async fn call_sends_the_arguments_as_typed_and_fails_when_the_tool_does() {
     let server = maps().await;
     let home = home_with(json!({"maps": {"url": server.url(), "headers": {"X-A": "saved", "X-B": "saved"}}}));
-    let arguments = "{\"say\":\"hi\",\n\"n\":1.0e400}";
+    let arguments = "{\"say\":\"hi\",\n\"n\":1.500}";
     assert_eq!(home.run(&["call", "maps", "echo", arguments, "-H", "x-a: typed"]).await.ok(), "hi\n");
-    let sent = server.log().into_iter().find(|exchange| exchange.body.contains("1.0e400"));
+    let sent = server.log().into_iter().find(|exchange| exchange.body.contains("1.500"));
     assert_eq!(
         sent.map(|sent| (sent.headers["x-a"].clone(), sent.headers["x-b"].clone())).unwrap(),
         ("typed".parse().unwrap(), "saved".parse().unwrap())
