@@ -65,6 +65,15 @@ impl Document {
         self.node(place)?.to_serde_value()
     }
 
+    pub fn is_blank(&self) -> bool {
+        self.root.value().is_none()
+    }
+
+    /// `None` if there is no array at `place`.
+    pub fn count_items(&self, place: &[&str]) -> Option<usize> {
+        Some(self.node(place)?.as_array()?.elements().len())
+    }
+
     /// Sets a value, making objects on the way. In an array, a position past the end appends.
     ///
     /// An object that replaces an object is written key by key, so that the comments in it stay.

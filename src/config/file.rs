@@ -67,18 +67,18 @@ impl ServerFile {
 
     /// Adds an entry, or replaces the one of that name.
     pub fn put(&self, name: &str, keys: &Value) -> Result<()> {
-        if self.document.get(&[]).is_none() {
+        if self.document.is_blank() {
             self.document.set(&["version"], &VERSION.into())?;
         }
         let place = self.entry(name).map(|old| old.place.clone());
         let list = place.as_ref().and_then(|place| place.split_last()).map_or(&self.list[..], |(_, list)| list);
-        let (step, keys) = match self.document.get(&steps(list)) {
-            Some(Value::Array(others)) => {
+        let (step, keys) = match self.document.count_items(&steps(list)) {
+            Some(count) => {
                 let named = json!({"name": name});
                 let keys = [&named, keys].into_iter().filter_map(Value::as_object).flat_map(Clone::clone).collect();
-                (others.len().to_string(), Value::Object(keys))
+                (count.to_string(), Value::Object(keys))
             }
-            _ => (name.to_owned(), keys.clone()),
+            None => (name.to_owned(), keys.clone()),
         };
         let appended = [list, &[step]].concat();
         self.document.set(&steps(place.as_ref().unwrap_or(&appended)), &keys)
