@@ -28,7 +28,8 @@ const ABOUT: &[&str] = &["dir", "endpoint", "file", "limit", "path", "tokens", "
 /// How the tokens of some well-known services start.
 const PREFIXES: &[&str] =
     &["ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "sk-", "sk_", "xoxb-", "xoxp-", "AKIA", "AIza", "eyJ"];
-const SCHEMES: &[&str] = &["bearer", "basic", "token"];
+/// Words that come before the credentials in a header.
+pub const SCHEMES: &[&str] = &["bearer", "basic", "token"];
 
 /// A secret that is written out.
 pub struct Literal {

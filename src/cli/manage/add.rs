@@ -11,6 +11,7 @@ use super::lookup::{CONFIG, PROJECT_DIR, is_url};
 use super::{JSON, report};
 use crate::cli::{Args, Command, Flag, Options, usage};
 use crate::config::Entry;
+use crate::config::secrets::SCHEMES;
 
 pub const ADD: Command = Command {
     name: "add",
@@ -61,12 +62,11 @@ fn keys(name: &str, args: &Args) -> Result<Map<String, Value>> {
     ensure!(args.given.get("name").is_none(), "--name does not apply; the server is called NAME");
     let mut keys = Map::new();
     let mut words = args.words.iter().skip(1).map(String::as_str);
-    let (mut headers, mut env) = (Map::new(), pairs(args.values("env"), &['='])?);
+    let (mut headers, mut env) = (Map::new(), variables(args.values("env"))?);
     if let Some((command, arguments)) = args.rest.split_first() {
-        let has_url = args.given.get("url").is_some() || words.clone().next().is_some_and(|word| !word.contains('='));
-        ensure!(!has_url, "give a URL or a command, not both; before `--` only VAR=VALUE may follow the name");
+        ensure!(args.given.get("url").is_none(), "give a URL or a command, not both");
         ensure!(args.given.get("header").is_none(), "a command gets no headers; use --env");
-        env.extend(pairs(words, &['='])?);
+        env.extend(variables(words)?);
         keys.extend([("command".to_owned(), json!(command)), ("args".to_owned(), json!(arguments))]);
     } else {
         let url = args.given.get("url").or_else(|| words.next()).context("a URL or `-- COMMAND` is missing")?;
@@ -75,13 +75,13 @@ fn keys(name: &str, args: &Args) -> Result<Map<String, Value>> {
             "'{url}' is not a URL; a command goes after `--`"
         );
         ensure!(env.is_empty() && !args.has("cwd"), "--env and --cwd are for a command");
-        headers = pairs(words, &['=', ':'])?;
+        headers = read_headers(words)?;
         keys.insert("url".to_owned(), url.trim().into());
     }
     for (spec, value) in &args.given.0 {
         match spec.flag {
             "url" => {}
-            "header" => headers.extend(pairs([value.as_str()].into_iter(), &['=', ':'])?),
+            "header" => headers.extend(read_headers([value.as_str()].into_iter())?),
             _ => keys.extend(spec.key().map(|key| (key, typed(spec.value, value)))),
         }
     }
@@ -113,26 +113,36 @@ fn typed(placeholder: Option<&str>, text: &str) -> Value {
     }
 }
 
-/// Reads `NAME=VALUE` words. A word that starts no pair continues the last, as in `Authorization=Bearer tok`.
-fn pairs<'a>(words: impl Iterator<Item = &'a str>, separators: &[char]) -> Result<Map<String, Value>> {
-    let mut pairs: Vec<(&str, String)> = Vec::new();
+fn variables<'a>(words: impl Iterator<Item = &'a str>) -> Result<Map<String, Value>> {
+    let variable = |word: &str| {
+        let (name, value) = word.split_once('=').filter(|(name, _)| is_name(name))?;
+        Some((name.to_owned(), value.into()))
+    };
+    let mistake = "write a variable as VAR=VALUE; and give a URL or a command, not both";
+    words.map(variable).collect::<Option<_>>().context(mistake)
+}
+
+/// A word that starts no header continues the last, as in `Authorization=Bearer tok`.
+fn read_headers<'a>(words: impl Iterator<Item = &'a str>) -> Result<Map<String, Value>> {
+    let mut headers: Vec<(&str, String)> = Vec::new();
     for word in words {
-        let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
-        let start = word.split_once(separators).filter(|(name, _)| is_name(name.trim()));
-        // What follows a scheme is its credentials, though they may hold a `=` or a `:`, and base64 ends in `=`.
-        let continues = |value: &str| {
-            ["bearer", "basic", "token"].contains(&value.to_lowercase().as_str())
-                || (word.ends_with('=')
-                    && start.is_some_and(|(_, value)| value.chars().all(|c| c == '='))
-                    && separators.len() > 1)
+        let start = word.split_once(['=', ':']).filter(|(name, _)| is_name(name.trim()));
+        // Credentials may hold a `=` or a `:`, and base64 ends in `=`.
+        let is_credentials = |name: &str, so_far: &str| {
+            SCHEMES.contains(&so_far.to_lowercase().as_str())
+                && (name.to_lowercase().ends_with("authorization") || word.ends_with('='))
         };
-        match (pairs.last_mut(), start) {
-            (Some((_, value)), _) if start.is_none() || continues(value) => {
-                *value = format!("{value} {word}").trim().to_owned()
+        match (headers.last_mut(), start) {
+            (Some((name, value)), _) if start.is_none() || is_credentials(name, value) => {
+                *value = format!("{value} {word}").trim().to_owned();
             }
-            (_, Some((name, value))) => pairs.push((name.trim(), value.trim_start().to_owned())),
-            _ => bail!("write a header or a variable as NAME=VALUE; a command goes after `--`"),
+            (_, Some((name, value))) => headers.push((name.trim(), value.trim().to_owned())),
+            _ => bail!("write a header as NAME=VALUE; a command goes after `--`"),
         }
     }
-    Ok(pairs.into_iter().map(|(name, value)| (name.to_owned(), value.into())).collect())
+    Ok(headers.into_iter().map(|(name, value)| (name.to_owned(), value.into())).collect())
+}
+
+fn is_name(name: &str) -> bool {
+    !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
 }

@@ -6,11 +6,11 @@ use crate::support::Home;
 #[tokio::test]
 async fn add_writes_a_url_with_unquoted_headers_and_options() {
     let home = Home::new();
-    let headers = "Authorization=Basic dTpw== X-Note=two words -H X-Key:${KEY}";
+    let headers = "Authorization=Basic dTpw== X-Plan=basic X-Note=two words -H X-Key:${KEY}";
     let ran =
         run(&home, &format!("add gh localhost:1/mcp {headers} --timeout 500 --insecure --exclude-tools a*,b")).await;
     assert!(ran.err.contains("needs KEY"), "{ran:?}");
-    let headers = json!({"Authorization": "Basic dTpw==", "X-Note": "two words", "X-Key": "${KEY}"});
+    let headers = json!({"Authorization": "Basic dTpw==", "X-Plan": "basic", "X-Note": "two words", "X-Key": "${KEY}"});
     let entry = json!({"url": "localhost:1/mcp", "timeout": 500, "insecure": true, "headers": headers, "excludeTools": ["a*", "b"]});
     assert_eq!(saved(&home, USER_FILE), json!({"gh": entry}));
 }
@@ -19,10 +19,10 @@ async fn add_writes_a_url_with_unquoted_headers_and_options() {
 async fn add_writes_a_command_with_its_flags_and_the_folder_that_it_needs() {
     let home = Home::new();
     home.write("server.js", "");
-    run(&home, "add a A=1 --env B=2 --env C= -- npx -y pkg --help --project").await.ok();
+    run(&home, "add a A=basic D=4 --env B=2 --env C= -- npx -y pkg --help --project").await.ok();
     run(&home, "add b -- node server.js").await.ok();
     let servers = saved(&home, USER_FILE);
-    let env = json!({"A": "1", "B": "2", "C": ""});
+    let env = json!({"A": "basic", "D": "4", "B": "2", "C": ""});
     assert_eq!(servers["a"], json!({"command": "npx", "args": ["-y", "pkg", "--help", "--project"], "env": env}));
     assert!(std::path::Path::new(servers["b"]["cwd"].as_str().unwrap()).join("server.js").exists());
 }
@@ -36,6 +36,7 @@ async fn add_refuses_a_mistake_and_writes_nothing() {
         ("add http://localhost:1", "the name comes first"),
         ("add a ftp://host", "not an http or https URL"),
         ("add a localhost:1 stray", "NAME=VALUE"),
+        ("add a --env A=1 --env B -- run", "VAR=VALUE"),
         ("add a localhost:1 -- run", "not both"),
         ("add a localhost:1 --timeout soon", "timeout: 'soon'"),
         ("add a localhost:1 --global --project", "exclude each other"),
