@@ -47,6 +47,8 @@ pub struct Consent {
     /// A digest of each act.
     scope: Vec<String>,
     destructive: Vec<String>,
+    /// The tokens that came with the call.
+    spent: Vec<String>,
 }
 
 pub enum Verdict {
@@ -97,6 +99,7 @@ impl Gate {
         let consent = Consent {
             scope: acts.iter().map(|act| state::digest([act.operation, &canonical(act.params)])).collect(),
             destructive: risky.iter().map(|act| act.operation.to_owned()).collect(),
+            spent: shown.tokens.to_vec(),
         };
         let is_ours_to_judge = |token: &&String| {
             !shown.may_be_foreign || is_own(token) || self.grants.iter().any(|grant| grant.token == **token)
@@ -125,13 +128,14 @@ impl Gate {
             let mut values = text.split(&key).skip(1).filter_map(|rest| rest.trim_start().strip_prefix(':'));
             let token = values.find_map(|value| value.trim_start().strip_prefix('"')?.split('"').next());
             // A server may echo the token that it has just taken, which must not make it good again.
-            if let Some(token) = token.filter(|_| !is_success(&text) || text.contains("CONFIRMATION_REQUIRED")) {
+            if let Some(token) = token.filter(|token| !consent.spent.iter().any(|spent| spent == token)) {
                 self.grant(token.to_owned(), consent.clone(), now);
             }
         }
     }
 
     fn grant(&mut self, token: String, consent: Consent, now: SystemTime) {
+        let consent = Consent { spent: Vec::new(), ..consent };
         self.grants.retain(|grant| grant.token != token);
         if self.grants.len() == MOST_TOKENS {
             self.grants.pop_front();
@@ -194,10 +198,6 @@ pub fn take_token(params: &str, tokens: &mut Vec<String>) -> Option<(String, boo
 
 fn is_own(token: &str) -> bool {
     token.starts_with(&*OWN_PREFIX)
-}
-
-fn is_success(envelope: &str) -> bool {
-    json::get(envelope, &["success"]) == Some("true")
 }
 
 /// Each value is cut by itself, so that a long one cannot push another out of sight.

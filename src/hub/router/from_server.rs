@@ -29,8 +29,14 @@ impl Router {
     pub fn on_ready(&mut self, key: Key, greeting: &str) {
         let Some(at) = self.place(key) else { return };
         let member = &mut self.members[at];
-        let is_news = member.greeting_due.is_none();
-        member.greeting = Some(greeting.to_owned());
+        let before = member.greeting.replace(greeting.to_owned());
+        // The first time, the link checks what it has listed from memory. After an outage anything may be new.
+        let is_known =
+            |list: &List| before.as_ref().is_some_and(|before| *list == List::Tools || list.is_offered_by(before));
+        let is_news = |list: &List| member.greeting_due.is_none() && (member.is_ready || !is_known(list));
+        for list in List::ALL.into_iter().filter(is_news).collect::<Vec<_>>() {
+            member.fetch(list, self.now + SHORT_PATIENCE, self.now, &mut self.out);
+        }
         // From here on, its link restores these to each new session.
         if !std::mem::replace(&mut member.is_ready, true) {
             if let Some(params) = self.log_level.as_deref().filter(|_| member.has_capability("logging")) {
@@ -39,9 +45,6 @@ impl Router {
             for uri in self.resources.subscribed(&member.server.name.clone()) {
                 member.ask("resources/subscribe", &json::object([("uri", json::quote(uri))]), None, &mut self.out);
             }
-        }
-        for list in List::ALL.into_iter().filter(|_| is_news) {
-            member.fetch(list, self.now + SHORT_PATIENCE, self.now, &mut self.out);
         }
         self.set_presence(at, Presence::Up);
     }
@@ -123,6 +126,7 @@ impl Router {
             _ if List::ALL.iter().any(|list| list.changed_method() == method) => {
                 for list in List::ALL.into_iter().filter(|list| list.changed_method() == method) {
                     member.fetch(list, self.now + SHORT_PATIENCE, self.now, &mut self.out);
+                    self.watched.extend(self.handshake.deadline().is_none().then_some(list.changed_method()));
                 }
             }
             _ => self.tell_host(notice),
