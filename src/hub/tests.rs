@@ -53,11 +53,14 @@ proptest! {
 fn verbs_give_the_kind_in_any_naming_style() {
     let cases = [
         (Kind::Read, "get_all_nodes listIssues repos.list GetHTTPStatus slack-list-channels get_merge_request"),
-        (Kind::Read, "get_dropdown list_deleted_items get_presets get_workflow_run"),
+        (Kind::Read, "get_dropdown list_deleted_items get_presets get_workflow_run files_list get_node_count"),
         (Kind::Create, "add_child createIssue get_or_create_user list_append fork_repository"),
         (Kind::Update, "edit_topic create_or_update_file search_and_replace mark_as_read merge_pull_request"),
         (Kind::Delete, "delete_node getAndClear cache/RESET list_then_drop removeItem2"),
-        (Kind::Execute, "beautify_map query execute_query run_search get_and_frobnicate push_files 図"),
+        (
+            Kind::Execute,
+            "beautify_map query execute_query run_search get_and_frobnicate push_files rotate_list zoom_view 図",
+        ),
     ];
     for (expected, names) in cases {
         names.split(' ').for_each(|name| assert_eq!(kind::of_tool(name, "{}").0, expected, "{name}"));

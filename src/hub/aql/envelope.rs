@@ -72,12 +72,12 @@ impl Refusal {
 
     /// The result of an endpoint.
     pub fn result(&self) -> String {
-        result(&self.envelope(), &[], !RECOVERABLE.contains(&self.code))
+        result(self.envelope(), &[], !RECOVERABLE.contains(&self.code))
     }
 
     /// The result of a tool that is not folded. Without `isError`, a host would hold it to the tool's output schema.
     pub fn failed_result(&self) -> String {
-        result(&self.envelope(), &[], true)
+        result(self.envelope(), &[], true)
     }
 
     fn envelope(&self) -> String {
@@ -88,7 +88,7 @@ impl Refusal {
 
 /// The result of an operation that we answer ourselves.
 pub fn success(data: &str) -> String {
-    result(&success_envelope(data), &[], false)
+    result(success_envelope(data), &[], false)
 }
 
 /// A server's reply to a call of its tool, as the reply of an endpoint.
@@ -123,7 +123,7 @@ pub fn wrap(operation: &str, reply: &Message) -> Message {
         (None, [text]) => success_envelope(&as_data(text)),
         (None, texts) => success_envelope(&json::array(texts.iter().map(|text| as_data(text)))),
     };
-    let result = result(&envelope, &following, is_error);
+    let result = result(envelope, &following, is_error);
     Message::success(id, &if meta.is_some() { json::splice(&result, &["_meta"], meta) } else { result })
 }
 
@@ -162,8 +162,8 @@ fn success_envelope(data: &str) -> String {
     [r#"{"success":true,"data":"#, data, "}"].concat()
 }
 
-fn result(envelope: &str, following: &[&str], is_error: bool) -> String {
-    let envelope = json::quote(envelope);
+fn result(envelope: String, following: &[&str], is_error: bool) -> String {
+    let envelope = serde_json::Value::String(envelope).to_string();
     let mut parts = vec![r#"{"content":[{"type":"text","text":"#, &envelope, "}"];
     parts.extend(following.iter().flat_map(|block| [",", block]));
     parts.push(if is_error { r#"],"isError":true}"# } else { r#"],"isError":false}"# });

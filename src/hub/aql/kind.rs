@@ -56,11 +56,23 @@ pub fn of_name(name: &str) -> Option<Kind> {
     }
     let clauses: Vec<_> = words.split(|word| is_in("and or then", word)).map(of_clause).collect();
     clauses.iter().flatten().next()?;
+    if clauses == [Some(Kind::Read)] && may_be_object(name, &words) {
+        return None;
+    }
     clauses.into_iter().map(|kind| kind.unwrap_or(Kind::Execute)).reduce(|first, second| match (first, second) {
         (Kind::Read, other) | (other, Kind::Read) => other,
         (Kind::Execute, _) | (_, Kind::Execute) => Kind::Execute,
         _ => first.max(second),
     })
+}
+
+/// Whether its only verb may be the object of one that we do not know: `rotate_list`, but not `repos_list` or `repo.list`.
+fn may_be_object(name: &str, words: &[String]) -> bool {
+    let [others @ .., before, last] = words else { return false };
+    let has_subject = before.ends_with('s') && !before.ends_with("ss") || name.contains(['.', '/', ':']);
+    is_in("list read search view count", last)
+        && !has_subject
+        && !others.iter().chain([before]).any(|it| is_in(READ, it))
 }
 
 /// The first verb that changes something, or else one that reads.
@@ -95,5 +107,6 @@ fn words(name: &str) -> Vec<String> {
 }
 
 fn is_in(list: &str, word: &str) -> bool {
-    list.split(' ').any(|known| known == word)
+    // The search is far quicker than the split, and mostly finds nothing.
+    list.contains(word) && list.split(' ').any(|known| known == word)
 }

@@ -147,7 +147,7 @@ impl Router {
         self.waiting.len() + usize::from(self.handshake.deadline().is_some())
     }
 
-    /// The host has no more to say, so it can answer no question and needs no news.
+    /// The host has no more to say, so it can answer no question and needs no `list_changed`.
     pub fn end_input(&mut self) {
         self.has_input_ended = true;
         self.handshake.can_ask = false;
