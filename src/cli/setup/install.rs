@@ -166,6 +166,7 @@ impl Job {
         if !kept.is_empty() {
             print::line(format!("  kept from before: --{}", kept.join(", --")));
         }
+        launch.problems().iter().for_each(|problem| print::line(format!("  {problem}")));
         if entry.is_switched_off() {
             print::line(format!("  the entry is switched off; switch it on in {}", host.title));
         }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 
 use crate::cli::args::{self, Parsed};
 use crate::cli::{Args, usage};
-use crate::config::{self, Source, secrets};
+use crate::config::{self, Config, Problem, Source, secrets};
 use crate::hosts::Entry;
 use crate::settings::variables::{Variables, references};
 use crate::settings::{DEFAULT_URL, Given, Role, Settings, URL_VARIABLE};
@@ -127,6 +127,11 @@ impl Launch {
         })
     }
 
+    /// What is wrong with the files that `serve` would read today.
+    pub fn problems(&self) -> Vec<Problem> {
+        self.hub.iter().filter_map(|hub| hub.read().ok()).flat_map(|config| config.problems).collect()
+    }
+
     /// The `${VAR}`s that it needs, and that neither the host nor `entry` sets.
     pub fn lacking(&self, entry: &Entry) -> Result<BTreeSet<String>> {
         let mut texts = self.given.to_args();
@@ -159,14 +164,18 @@ impl Launch {
         parse(&self.args())?;
         let literal = self.given.0.iter().filter(|(_, value)| references(value).next().is_none());
         Given(literal.cloned().collect()).resolve(&Variables::default())?;
-        self.hub.as_ref().map_or(Ok(()), |hub| hub.entries().map(drop))
+        self.hub.as_ref().map_or(Ok(()), |hub| hub.read().map(drop))
     }
 }
 
 impl Hub {
+    fn read(&self) -> Result<Config> {
+        Ok(Source::new(self.config.as_deref(), self.project_dir.as_deref())?.read())
+    }
+
     /// The servers that it would start today.
     fn entries(&self) -> Result<(Vec<config::Entry>, Variables)> {
-        let config = Source::new(self.config.as_deref(), self.project_dir.as_deref())?.read();
+        let config = self.read()?;
         let picked = |entry: &&config::Entry| self.names.is_empty() || self.names.contains(&entry.name);
         let entries = config.entries().into_iter().filter(picked).filter(|entry| !entry.is_disabled().unwrap_or(true));
         Ok((entries.cloned().collect(), config.variables))

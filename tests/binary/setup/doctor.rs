@@ -117,6 +117,7 @@ async fn each_entry_that_a_host_cannot_use_is_explained() {
         (json!({"command": "mind-elixir-mcp"}), "note", "PATH"),
         (json!({"command": BINARY, "disabled": true}), "note", "switched off"),
         (json!({"command": BINARY, "args": ["-H", "A: ${KEY}"]}), "note", "KEY"),
+        (json!({"command": BINARY, "args": ["serve", "--config", "lost.json"]}), "note", "no such file"),
         (json!({"command": BINARY}), "note", "--wait"),
         (json!({"command": "npx", "args": ["@mind-elixir/mcp"]}), "note", "to replace it"),
     ];

@@ -190,6 +190,8 @@ async fn serve_records_the_path_and_names_the_variables_that_the_host_lacks() {
     assert_eq!(std::fs::canonicalize(desk.entry()["args"][3].as_str().unwrap()).unwrap(), config);
     assert_eq!(desk.entry()["env"]["PATH"], json!(desk.path("tools")));
     assert!(!desk.read(CURSOR).contains("sesame"));
+    assert_eq!(start(&desk.entry()).handshake(json!({})).await["serverInfo"]["name"], "mind-elixir-mcp");
+    assert!(desk.run(&["install", "serve", "cursor", "--config", "lost.json"]).await.ok().contains("no such file"));
 }
 
 #[tokio::test]

@@ -73,6 +73,8 @@ fn check_entry(entry: &Entry, words: &[String], what: &str, install: &str) -> Re
         note(&format!("starts {command}, which the host's short PATH may not find"), &install)
     } else if !lacking.is_empty() {
         note(&format!("needs {lacking}, which the host may not pass on"), "set it under \"env\" in the entry")
+    } else if let Some(problem) = launch.problems().first() {
+        note(&format!("starts serve, but {problem}"), &format!("see {PROGRAM} status"))
     } else if launch.hub.is_some() {
         Ok(Finding::ok(format!("{what} starts serve")))
     } else if launch.given.get("wait").is_none() {
