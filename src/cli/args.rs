@@ -49,7 +49,17 @@ impl Args {
     /// Refuses words beyond the first `count`.
     pub fn at_most(&self, count: usize) -> Result<()> {
         let extra = self.words.iter().skip(count).chain(&self.rest).next();
-        extra.map_or(Ok(()), |word| Err(usage(unexpected(word))))
+        match extra {
+            None => Ok(()),
+            // It may be the secret half of that header.
+            Some(_) if self.given.get("header").is_some() => {
+                Err(usage("unexpected argument; put a header in quotes, as in 'Name: value'"))
+            }
+            Some(word) => Err(usage(format!(
+                "unexpected argument '{}'; see --help",
+                word.split([':', '=', '?']).next().unwrap_or_default()
+            ))),
+        }
     }
 
     pub fn settings(&self) -> Result<Settings> {
@@ -126,12 +136,6 @@ fn find_command(name: &str) -> Result<&'static Command> {
         }
         anyhow!("unknown command '{name}'; {}", hint(name, commands().map(|command| command.name), ""))
     })
-}
-
-/// Only the start of a stray word is shown: it may be the second half of an unquoted header.
-fn unexpected(word: &str) -> String {
-    let shown: String = word.chars().take(12).take_while(|c| !matches!(c, ':' | '=' | '?')).collect();
-    format!("unexpected argument '{shown}{}'; see --help", if shown == word { "" } else { "..." })
 }
 
 fn hint<'a>(typed: &str, known: impl Iterator<Item = &'a str>, prefix: &str) -> String {

@@ -33,14 +33,24 @@ impl Id {
         &self.0
     }
 
-    /// Whether `json` is this id as a peer may write it back after parsing it: `1.0` as `1`, `"\u0061"` as `"a"`, a
-    /// long integer rounded to a double.
-    pub fn matches(&self, json: &str) -> bool {
-        let number = |json: &str| json.parse::<f64>().ok();
+    /// Whether `json` is this id, however it is spelled: `1.0` is `1`, and `"\u0061"` is `"a"`.
+    pub fn is(&self, json: &str) -> bool {
+        const EXACT_BELOW: f64 = (1u64 << 53) as f64;
         *self.0 == *json
-            || number(&self.0).is_some_and(|own| Some(own) == number(json))
+            || number(&self.0).is_some_and(|own| own.abs() < EXACT_BELOW && Some(own) == number(json))
             || json::string(&self.0).is_some_and(|own| Some(own) == json::string(json))
     }
+
+    /// Whether `json` is this id, or what is left of it after a peer has rounded it to a double.
+    pub fn matches(&self, json: &str) -> bool {
+        let is_rounded =
+            |own: f64| Some(own) == number(json) && (json.contains(['e', 'E', '.']) || own.to_string() == json);
+        self.is(json) || number(&self.0).is_some_and(is_rounded)
+    }
+}
+
+fn number(json: &str) -> Option<f64> {
+    json.parse().ok()
 }
 
 impl fmt::Display for Id {

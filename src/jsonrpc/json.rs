@@ -81,7 +81,7 @@ pub fn text<'a>(json: &'a str, path: &[&str]) -> Option<Cow<'a, str>> {
 
 /// `text` as a JSON string.
 pub fn quote(text: &str) -> String {
-    serde_json::Value::from(text).to_string()
+    serde_json::to_string(text).unwrap_or_default()
 }
 
 /// An array of the given JSON values.

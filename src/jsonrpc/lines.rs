@@ -30,6 +30,8 @@ impl<R: AsyncRead + Unpin> Lines<R> {
 
     /// The next line that is not blank, or `None` at the end. Safe to cancel.
     pub async fn next(&mut self) -> io::Result<Option<Line>> {
+        // Lets the valves catch up with a flood of short lines.
+        tokio::task::coop::consume_budget().await;
         loop {
             let available = self.reader.fill_buf().await?;
             if available.is_empty() {

@@ -38,16 +38,19 @@ pub enum Invalid {
     NotJson(String),
     /// With the id, if it has a usable one.
     NotMessage(Option<Id>),
+    /// It has both messages and other things. With the ids that are owed an error, `null` among them.
+    MixedBatch(Vec<Id>),
 }
 
 impl Invalid {
     /// The error that the sender is owed.
     pub fn reply(&self) -> Message {
+        let refuse = |id| Message::failure(id, code::INVALID_REQUEST, &format!("Invalid request: {self}"));
         match self {
             Self::NotJson(_) => Message::failure("null", code::PARSE_ERROR, &format!("Parse error: {self}")),
-            Self::NotMessage(id) => {
-                let id = id.as_ref().map_or("null", Id::as_str);
-                Message::failure(id, code::INVALID_REQUEST, &format!("Invalid request: {self}"))
+            Self::NotMessage(id) => refuse(id.as_ref().map_or("null", Id::as_str)),
+            Self::MixedBatch(ids) => {
+                Message::built(json::array(ids.iter().map(|id| refuse(id.as_str()).text().to_owned())))
             }
         }
     }
@@ -58,6 +61,7 @@ impl fmt::Display for Invalid {
         match self {
             Self::NotJson(cause) => write!(out, "not JSON ({cause})"),
             Self::NotMessage(_) => out.write_str("not a JSON-RPC request, notification or response"),
+            Self::MixedBatch(_) => out.write_str("a batch with a member that is no message"),
         }
     }
 }
@@ -243,10 +247,17 @@ fn peek(text: &str) -> Result<Parsed, Invalid> {
 
 fn peek_batch(text: &str) -> Result<Parsed, Invalid> {
     let member = |item: &str| Some(Message(Arc::new(Parsed { text: item.to_owned(), ..peek(item).ok()? })));
-    match json::items(text).into_iter().map(member).collect::<Option<Vec<_>>>() {
-        Some(batch) if !batch.is_empty() => Ok(Parsed { batch, ..Parsed::default() }),
-        _ => check_syntax(text).and(Err(Invalid::NotMessage(None))),
+    let items = json::items(text);
+    let batch: Vec<Message> = items.iter().copied().filter_map(member).collect();
+    if batch.is_empty() {
+        return check_syntax(text).and(Err(Invalid::NotMessage(None)));
     }
+    if batch.len() < items.len() {
+        return Err(Invalid::MixedBatch(
+            batch.iter().filter_map(Message::request_id).chain(["null"]).map(Id::new).collect(),
+        ));
+    }
+    Ok(Parsed { batch, ..Parsed::default() })
 }
 
 impl PartialEq for Message {

@@ -142,8 +142,16 @@ fn what_is_not_a_message_gets_the_right_code_and_id() {
 }
 
 #[test]
+fn each_request_of_a_batch_with_a_bad_member_is_refused() {
+    let reply = parse(r#"[{"id":1,"method":"a"},{"foo":1},{"method":"b"}]"#).unwrap_err().reply();
+    assert_eq!(reply.parts().iter().map(Message::id).collect::<Vec<_>>(), [Some("1"), Some("null")]);
+}
+
+#[test]
 fn an_id_matches_its_rewritten_forms_only() {
     assert!(Id::new("1.0").matches("1") && Id::new(r#""\u0061""#).matches(r#""a""#));
     assert!(Id::new("12345678901234567890").matches("12345678901234567000"));
+    assert!(!Id::new("12345678901234567891").matches("12345678901234567892"));
+    assert!(!Id::new("9007199254740993").is("9007199254740992"));
     assert!(!Id::new("1").matches(r#""1""#) && !Id::new("1").matches("2"));
 }

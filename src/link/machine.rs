@@ -33,7 +33,7 @@ impl Machine {
             standby: Standby::new(settings.wait, role, memory),
             relay: Relay::new(Policy::new(settings, role), now),
             translator: Translator::new(settings.protocol),
-            mirror: Mirror::new(settings.program.is_none()),
+            mirror: Mirror::new(settings),
             upper: Flow::new(now),
             lower: Flow::new(now),
             outputs: Vec::new(),

@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use tokio::sync::{mpsc, oneshot};
+use tokio::task::coop::unconstrained;
 use tokio::time::{Instant, sleep, timeout};
 use tracing::Instrument;
 
@@ -149,23 +150,24 @@ impl<S: FnMut(Output)> Driver<S> {
                 is_armed = true;
             }
             tokio::select! {
-                biased;
-                Some(event) = events.recv() => self.machine.event(event, Instant::now()),
-                () = &mut timer, if is_armed => {
-                    is_armed = false;
-                    self.machine.tick(Instant::now());
-                }
-                input = inputs.recv() => match input {
-                    Some(Input::Message(message)) => self.machine.submit(message, Instant::now()),
-                    Some(Input::Finish(finished)) => {
-                        self.finishing = Some(finished);
-                        self.machine.end_input(Instant::now());
-                    }
-                    Some(Input::Describe(reply)) => drop(reply.send((self.transport.name(), self.machine.version()))),
-                    Some(Input::Close(closed)) => break Some(closed),
-                    None => break None,
-                },
-            }
+                            biased;
+                            // Unconstrained, so that each turn empties the queues however much the sources put in.
+            Some(event) = unconstrained(events.recv()) => self.machine.event(event, Instant::now()),
+                            () = &mut timer, if is_armed => {
+                                is_armed = false;
+                                self.machine.tick(Instant::now());
+                            }
+                            input = unconstrained(inputs.recv()) => match input {
+                                Some(Input::Message(message)) => self.machine.submit(message, Instant::now()),
+                                Some(Input::Finish(finished)) => {
+                                    self.finishing = Some(finished);
+                                    self.machine.end_input(Instant::now());
+                                }
+                                Some(Input::Describe(reply)) => drop(reply.send((self.transport.name(), self.machine.version()))),
+                                Some(Input::Close(closed)) => break Some(closed),
+                                None => break None,
+                            },
+                        }
         };
         let stamp = self.machine.close(Instant::now());
         self.carry_out();

@@ -42,7 +42,7 @@ impl Output {
     }
 
     pub fn send(&self, message: Message) {
-        let size = message.text().len();
+        let size = weight(&message);
         self.load.valve.set_shut(self.load.bytes.fetch_add(size, Ordering::Relaxed) + size > MOST_QUEUED);
         self.items.send(Item::Line(message)).ok();
     }
@@ -64,6 +64,11 @@ impl Output {
     }
 }
 
+/// Roughly the memory that a queued message takes.
+fn weight(message: &Message) -> usize {
+    message.text().len() + 256
+}
+
 async fn write_lines(mut queue: mpsc::UnboundedReceiver<Item>, load: Arc<Load>) -> io::Result<()> {
     let mut writer = Writer::new();
     let mut batch = Vec::new();
@@ -82,7 +87,8 @@ async fn write_lines(mut queue: mpsc::UnboundedReceiver<Item>, load: Arc<Load>) 
                     writer.write(&batch).await?;
                     batch.clear();
                 }
-                load.valve.set_shut(load.bytes.fetch_sub(text.len(), Ordering::Relaxed) - text.len() > MOST_QUEUED);
+                let size = weight(&message);
+                load.valve.set_shut(load.bytes.fetch_sub(size, Ordering::Relaxed) - size > MOST_QUEUED);
             }
             Item::Flushed(flushed) => {
                 writer.write(&std::mem::take(&mut batch)).await?;

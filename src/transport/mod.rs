@@ -81,9 +81,13 @@ pub enum Event {
 /// What happens to one [`Post`]. The last step is `Handed`, `Ended` or `Failed`.
 #[derive(Clone, Debug)]
 pub enum Step {
+    /// It waits in a layer of the link, and can still be called back.
+    Held,
     Written,
     /// The server took it, and may have offered a session id.
     Accepted(Option<HeaderValue>),
+    /// The response is a stream, so the server has begun its work.
+    Streaming,
     Message(Message),
     /// The server has it, and any reply comes on the shared channel.
     Handed,
@@ -143,6 +147,9 @@ impl Transport {
         }
     }
 }
+
+/// How often `--wait` looks for an absent server.
+pub const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 
 /// How long to wait after this many failures in a row: 250 ms, doubling up to 30 s.
 pub fn backoff(failures: u32) -> Duration {

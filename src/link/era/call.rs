@@ -56,7 +56,7 @@ impl Call {
 
     /// The id under which the server is running the host's request `id`, if this is it.
     pub fn running_as(&self, id: &str) -> Option<&Id> {
-        self.sent.as_ref().filter(|_| self.id.matches(id)).map(|sent| &sent.id)
+        self.sent.as_ref().filter(|_| self.id.is(id)).map(|sent| &sent.id)
     }
 
     pub fn step(&mut self, step: Step, flow: &mut Flow) -> Next {

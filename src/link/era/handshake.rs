@@ -5,13 +5,13 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::modern::Modern;
-use super::{Flow, LEGACY, MODERN, Sent, meta, offered_versions, response};
+use super::{Flow, LEGACY, MODERN, Sent, is_modern_refusal, meta, offered_versions, response};
 use crate::jsonrpc::{Id, Message, code, json};
 use crate::settings::Protocol;
 use crate::transport::{Class, Command, Post, Step, Ticket};
 
 /// A legacy server may meet `server/discover` with silence.
-const DISCOVER_PATIENCE: Duration = Duration::from_secs(3);
+const DISCOVER_PATIENCE: Duration = Duration::from_secs(6);
 
 pub struct Handshake {
     /// The relay's exchange, which gets the outcome.
@@ -108,7 +108,9 @@ impl Handshake {
         let request = Message::request(Id::fresh().as_str(), "server/discover", "{}");
         self.sent = Sent::send(Modern::new(&self.initialize, "{}").dress(&request), flow);
         self.is_discovering = true;
-        self.deadline = self.first_outcome.as_ref().map(|_| flow.now + DISCOVER_PATIENCE);
+        let may_be_legacy =
+            self.first_outcome.as_ref().and_then(response).is_some_and(|reply| !is_modern_refusal(reply));
+        self.deadline = may_be_legacy.then(|| flow.now + DISCOVER_PATIENCE);
     }
 
     fn discovered(&mut self, reply: &Message, step: Step, flow: &mut Flow) -> Verdict {

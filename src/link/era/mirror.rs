@@ -12,6 +12,7 @@ use super::watch::Watches;
 use super::{Flow, Layer, meta, response};
 use crate::jsonrpc::{Kind, Message, code, json};
 use crate::link::List;
+use crate::settings::Settings;
 use crate::transport::{Class, Command, Event, Post, Stamp, Step, Ticket};
 
 const METHOD: HeaderName = HeaderName::from_static("mcp-method");
@@ -55,15 +56,15 @@ struct Listing {
 }
 
 impl Mirror {
-    pub fn new(is_http: bool) -> Self {
+    pub fn new(settings: &Settings) -> Self {
         Self {
-            is_http,
+            is_http: settings.program.is_none(),
             version: None,
             tools: HashMap::new(),
             calls: Vec::new(),
             lists: Vec::new(),
             listing: None,
-            watches: Watches::default(),
+            watches: Watches::new(settings.wait),
         }
     }
 
@@ -93,12 +94,13 @@ impl Mirror {
         match method {
             "tools/call" => {
                 let is_known = subject.is_none_or(|tool| self.tools.contains_key(&*tool));
+                let ticket = post.ticket;
                 self.calls.push(ToolCall { post, stage: Stage::AwaitsList, has_mismatched: false });
-                return if is_known && self.listing.is_none() {
-                    self.release_calls(flow)
-                } else {
-                    self.list_tools(flow)
-                };
+                if is_known && self.listing.is_none() {
+                    return self.release_calls(flow);
+                }
+                flow.step(ticket, Step::Held);
+                return self.list_tools(flow);
             }
             "tools/list" => self.lists.push(post.ticket),
             "subscriptions/listen" => self.watches.add(post.clone()),

@@ -119,6 +119,11 @@ fn step_of(event: Event) -> Step {
     }
 }
 
+/// Whether only a modern server gives this error, to a message that it has not run.
+fn is_modern_refusal(reply: &Message) -> bool {
+    matches!(reply.error_code(), Some(code::HEADER_MISMATCH | code::UNSUPPORTED_VERSION))
+}
+
 /// The versions that an "unsupported version" error offers.
 fn offered_versions(reply: &Message) -> Vec<Cow<'_, str>> {
     let error = reply.error().filter(|_| reply.error_code() == Some(code::UNSUPPORTED_VERSION));

@@ -4,10 +4,10 @@ use tokio::time::Instant;
 
 use super::handshake::{Handshake, Verdict};
 use super::modern::Modern;
-use super::{Flow, Layer, MODERN, step_of};
-use crate::jsonrpc::code;
+use super::{Flow, Layer, MODERN, is_modern_refusal, offered_versions, step_of};
+use crate::jsonrpc::Message;
 use crate::settings::Protocol;
-use crate::transport::{Class, Command, Event, Step};
+use crate::transport::{Class, Command, Event, Failure, Step};
 
 pub struct Translator {
     protocol: Protocol,
@@ -76,13 +76,7 @@ impl Layer for Translator {
         }
         match (event, &mut self.era) {
             (event, Era::Modern(modern)) => modern.event(event, flow),
-            // Only a modern server says this, so the legacy one is gone.
-            (Event::Exchange(ticket, Step::Failed(failure)), Era::Legacy)
-                if failure.status == Some(400)
-                    && matches!(failure.code(), Some(code::HEADER_MISMATCH | code::UNSUPPORTED_VERSION)) =>
-            {
-                flow.step(ticket, Step::Failed(failure.reclassed(Class::SessionLost)));
-            }
+            (Event::Exchange(ticket, step), Era::Legacy) => flow.step(ticket, suspecting_modern(step)),
             (event, _) => flow.up.push_back(event),
         }
     }
@@ -105,4 +99,21 @@ impl Layer for Translator {
             modern.tick(flow);
         }
     }
+}
+
+/// A refusal that a modern server would give means that the legacy one may be gone.
+fn suspecting_modern(step: Step) -> Step {
+    let names_meta = |reply: &Message| reply.error_message().is_some_and(|text| text.contains("_meta"));
+    Step::Failed(match step {
+        Step::Failed(failure) if failure.status == Some(400) => match &failure.reply {
+            Some(reply) if is_modern_refusal(reply) => failure.reclassed(Class::SessionLost),
+            Some(reply) if names_meta(reply) => failure.reclassed(Class::Suspect),
+            _ => failure,
+        },
+        Step::Message(reply) if !offered_versions(&reply).is_empty() => Failure {
+            reply: Some(reply),
+            ..Failure::new(Class::SessionLost, "The server has changed its protocol version")
+        },
+        other => return other,
+    })
 }

@@ -3,7 +3,7 @@
 use tracing::{debug, error, warn};
 
 use super::Relay;
-use super::backlog::Origin;
+use super::backlog::{Entry, Origin};
 use super::connection::State;
 use super::flight::Flight;
 use super::recovery::MOST_CHALLENGES;
@@ -21,6 +21,10 @@ impl Relay {
         self.report(Status::Connected);
         if matches!(self.session.phase, Phase::Absent | Phase::Ready) {
             self.serving();
+        }
+        // With no call to find that out, ask whether the session has outlived the outage.
+        if self.backlog.is_empty() && self.session.stamp.session.is_some() {
+            self.probe();
         }
     }
 
@@ -40,6 +44,9 @@ impl Relay {
         if self.connection.is_urgent {
             return;
         }
+        if let Class::Throttled(wait) = failure.class {
+            self.throttle(wait);
+        }
         let is_starting = self.connection.is_starting(&self.policy);
         // A server that is coming back may first cut connections, or have a gateway answer for it.
         let may_pass =
@@ -53,7 +60,7 @@ impl Relay {
         self.mark_down(failure.clone());
         // With no session id, an outage is the only sign of a restart.
         if self.session.stamp.session.is_none() {
-            self.cancel_questions();
+            self.cancel_questions(None);
         }
         self.backlog.iter_mut().for_each(|entry| entry.attempts += 1);
         self.fail_waiting(|entry| entry.attempts > retries, &failure.for_unsent());
@@ -67,11 +74,14 @@ impl Relay {
         }
         let is_final = failure.class == Class::Unusable && !self.policy.persistent && self.session.welcome.is_none();
         if is_final {
-            self.backlog.insert(flight.entry, self.now);
+            self.backlog.insert(flight.entry);
             return self.give_up(failure);
         }
         self.mark_down(failure.clone());
         self.fail(flight.entry, &failure);
+        if !self.policy.persistent && self.session.welcome.is_none() && !self.backlog.iter().any(Entry::is_greeting) {
+            self.fail_waiting(|_| true, &failure.for_unsent());
+        }
     }
 
     fn mark_down(&mut self, failure: Failure) {

@@ -65,24 +65,19 @@ impl Entry {
 pub struct Backlog {
     entries: VecDeque<Entry>,
     bytes: usize,
-    /// Since when it has been full with nothing leaving it.
-    stuck_since: Option<Instant>,
 }
 
 impl Backlog {
     /// Puts a new entry at the end, and one that was refused back in its place.
-    pub fn insert(&mut self, entry: Entry, now: Instant) {
+    pub fn insert(&mut self, entry: Entry) {
         self.bytes += entry.message.text().len();
         self.entries.insert(self.entries.partition_point(|earlier| earlier.ticket <= entry.ticket), entry);
-        // One large message does not fill it, or its own cancellation could not be read.
-        let is_full = self.entries.len() >= MOST_ENTRIES || (self.bytes >= MOST_BYTES && self.entries.len() > 1);
-        self.stuck_since = self.stuck_since.or(is_full.then_some(now));
     }
 
     pub fn remove(&mut self, at: usize) -> Option<Entry> {
         let entry = self.entries.remove(at)?;
         self.bytes -= entry.message.text().len();
-        self.stuck_since = None;
+
         Some(entry)
     }
 
@@ -90,12 +85,13 @@ impl Backlog {
         let (taken, kept): (VecDeque<_>, _) = self.entries.drain(..).partition(which);
         self.entries = kept;
         self.bytes -= taken.iter().map(|entry| entry.message.text().len()).sum::<usize>();
-        self.stuck_since.take_if(|_| !taken.is_empty());
+
         taken
     }
 
-    pub fn full_since(&self) -> Option<Instant> {
-        self.stuck_since
+    /// One large message does not fill it, or its own cancellation could not be read.
+    pub fn is_full(&self) -> bool {
+        self.entries.len() >= MOST_ENTRIES || (self.bytes >= MOST_BYTES && self.entries.len() > 1)
     }
 
     pub fn is_empty(&self) -> bool {

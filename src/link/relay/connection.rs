@@ -5,9 +5,8 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::Policy;
-use crate::transport::{Failure, backoff};
+use crate::transport::{Failure, WATCH_INTERVAL, backoff};
 
-const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 /// A connection that lasted this long wipes out the failures before it.
 const STABLE: Duration = Duration::from_secs(10);
 
@@ -34,6 +33,11 @@ pub struct Connection {
     pub failures: u32,
     /// Why it is down, if an attempt has failed since it last served.
     pub trouble: Option<Failure>,
+}
+
+/// An app that is starting may answer anything, but a refusal of our credentials or our handshake stands.
+fn may_pass_by_itself(failure: &Failure) -> bool {
+    failure.reply.is_none() && !matches!(failure.status, Some(401 | 403))
 }
 
 impl Connection {
@@ -67,7 +71,7 @@ impl Connection {
             policy.retry_delay
         } else if self.is_dormant || !(policy.persistent || self.is_healing) {
             return None;
-        } else if policy.watchful && self.trouble.as_ref().is_some_and(Failure::is_absence) {
+        } else if policy.watchful && self.trouble.as_ref().is_some_and(may_pass_by_itself) {
             WATCH_INTERVAL
         } else {
             backoff(self.failures)

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::Relay;
 use super::backlog::{Entry, Origin};
-use super::flight::Flight;
+use super::flight::{Flight, Stage};
 use super::session::Phase;
 use crate::jsonrpc::Kind;
 use crate::transport::{Command, Post, Stamp, Ticket};
@@ -28,7 +28,8 @@ impl Relay {
     }
 
     pub(super) fn next_attempt(&self) -> Option<Instant> {
-        self.connection.next_attempt(&self.policy, !self.backlog.is_empty())
+        let due = self.connection.next_attempt(&self.policy, !self.backlog.is_empty())?;
+        Some(self.throttled_until.map_or(due, |until| until.max(due)))
     }
 
     /// The time before which nothing in order may go out, if something waits for it.
@@ -54,6 +55,7 @@ impl Relay {
             return false;
         }
         let Some(entry) = self.next_entry() else { return false };
+        self.last_moved = self.now;
         if self.splits_batches && entry.message.kind() == Kind::Batch {
             for part in entry.message.parts() {
                 self.leader = Some(self.launch(Entry::new(part.clone(), entry.origin, entry.since)));
@@ -80,7 +82,9 @@ impl Relay {
     /// Sends the cancellations of one request that they can no longer overtake, and closes its stream.
     fn send_cancellations(&mut self) -> bool {
         let is_due = |flight: &&mut Flight| {
-            !flight.cancellations.is_empty() && flight.may_be_overtaken_until().is_none_or(|until| until <= self.now)
+            let is_safe = matches!(flight.stage, Stage::Held)
+                || flight.may_be_overtaken_until().is_none_or(|until| until <= self.now);
+            !flight.cancellations.is_empty() && is_safe
         };
         let Some(flight) = self.flights.iter_mut().find(is_due) else { return false };
         let (ticket, is_done) = (flight.entry.ticket, flight.entry.awaited.is_empty());

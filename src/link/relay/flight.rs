@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::backlog::Entry;
+use super::questions::Questions;
 use crate::jsonrpc::{Id, Message};
 use crate::transport::{Failure, Ticket};
 
@@ -19,6 +20,8 @@ const UNWRITTEN_PATIENCE: Duration = Duration::from_secs(12);
 
 pub enum Stage {
     Sending,
+    /// A layer below has not let it go yet.
+    Held,
     Written(Instant),
     Accepted,
     /// Its reply can only come on the session's shared channel.
@@ -35,8 +38,8 @@ pub struct Flight {
     pub sent: Instant,
     /// When its time limit last started to run.
     pub clock: Instant,
-    /// Whether the server has sent anything on its exchange.
-    pub is_heard: bool,
+    /// Whether its response is a stream that has begun.
+    pub is_streaming: bool,
     /// The host's cancellations of it, which must not overtake it.
     pub cancellations: Vec<Message>,
 }
@@ -49,7 +52,7 @@ impl Flight {
             generation,
             sent: now,
             clock: now,
-            is_heard: false,
+            is_streaming: false,
             cancellations: Vec::new(),
         }
     }
@@ -57,10 +60,16 @@ impl Flight {
     /// Until when a later message could still overtake it; `None` once the server has shown that it has it.
     pub fn may_be_overtaken_until(&self) -> Option<Instant> {
         match self.stage {
-            Stage::Sending => Some(self.sent + UNWRITTEN_PATIENCE),
+            Stage::Sending | Stage::Held => Some(self.sent + UNWRITTEN_PATIENCE),
             Stage::Written(at) => Some(at + HEAD_START),
             _ => None,
         }
+    }
+
+    /// Whether the server may be waiting for the host before it answers this.
+    pub fn is_held_up_by(&self, questions: &Questions) -> bool {
+        questions.any_via(self.entry.ticket)
+            || (matches!(self.stage, Stage::Handed) && questions.any_shared_since(self.sent))
     }
 
     pub fn is_suspect(&self) -> bool {

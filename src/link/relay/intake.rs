@@ -14,6 +14,8 @@ use crate::transport::{Class, Command, Failure};
 
 /// How long a full backlog that does not move may keep us from reading the cancellations behind it.
 const STUCK_PATIENCE: Duration = Duration::from_secs(10);
+/// The same, while the server waits for the host.
+const ASKED_PATIENCE: Duration = Duration::from_secs(1);
 
 impl Relay {
     pub fn submit(&mut self, message: &Message, attended: bool) {
@@ -25,12 +27,9 @@ impl Relay {
         entry.attended = attended && !entry.awaited.is_empty() && !entry.message.is("ping");
         if let State::Ended(failure) = &self.connection.state {
             self.fail(entry, &failure.clone());
-        } else if self.connection.is_up()
-            && entry.message.kind() == Kind::Response
-            && self.questions.count() < questions
-        {
+        } else if self.questions.count() < questions && self.can_reply_at_once(&entry.message) {
             self.launch(entry);
-        } else if self.backlog.full_since().is_some() && !self.is_full() {
+        } else if self.backlog.is_full() && !self.is_full() {
             self.fail(
                 entry,
                 &Failure::new(Class::Refused, format!("Too many requests wait for {}", self.policy.server)),
@@ -40,20 +39,22 @@ impl Relay {
         }
     }
 
-    /// Whether to stop reading from the host. We read on, and refuse requests, when the line that would get things
-    /// moving may be among them: a reply that the server waits for, or a cancellation.
+    /// Whether to stop reading from the host. Once the backlog is stuck we read on, and refuse requests: the line that
+    /// would get things moving, a cancellation or a reply that the server waits for, may be among them.
     pub fn is_full(&self) -> bool {
-        self.stuck_at().is_some_and(|stuck| self.now < stuck) && self.questions.count() == 0
+        self.stuck_at().is_some_and(|stuck| self.now < stuck)
     }
 
     pub(super) fn stuck_at(&self) -> Option<Instant> {
-        self.backlog.full_since().map(|since| since + STUCK_PATIENCE)
+        let patience =
+            if self.questions.count() > 0 && self.connection.is_up() { ASKED_PATIENCE } else { STUCK_PATIENCE };
+        self.backlog.is_full().then(|| self.last_moved + patience)
     }
 
     /// Nobody is left to answer the server, and a call that waits for that would never end.
     pub fn end_input(&mut self) {
         self.input_ended = true;
-        for question in self.questions.abandon() {
+        for question in self.questions.abandon(|_| true) {
             self.refuse_question(question.at_server.as_str(), "The host has closed its input");
         }
     }
@@ -68,12 +69,12 @@ impl Relay {
 
     /// Takes a request out of the backlog, and returns whether it was there.
     fn withdraw(&mut self, id: &str) -> bool {
-        let at = self.backlog.iter().position(|entry| entry.awaited.iter().any(|own| own.matches(id)));
+        let at = self.backlog.iter().position(|entry| entry.awaited.iter().any(|own| own.is(id)));
         let Some(mut entry) = at.and_then(|at| self.backlog.remove(at)) else { return false };
-        entry.awaited.retain(|own| !own.matches(id));
-        let is_withdrawn = |part: &Message| part.request_id().is_some_and(|own| Id::new(own).matches(id));
+        entry.awaited.retain(|own| !own.is(id));
+        let is_withdrawn = |part: &Message| part.request_id().is_some_and(|own| Id::new(own).is(id));
         match entry.message.filter_map(|part| (!is_withdrawn(part)).then(|| part.clone())) {
-            Some(message) => self.backlog.insert(Entry { message, ..entry }, self.now),
+            Some(message) => self.backlog.insert(Entry { message, ..entry }),
             None => self.commands.push_back(Command::Abandon(entry.ticket)),
         }
         true
@@ -91,17 +92,24 @@ impl Relay {
     }
 
     pub(super) fn refuse_question(&mut self, id: &str, reason: &str) {
-        if self.connection.is_up() {
-            self.launch(Entry::new(Message::failure(id, code::BRIDGE, reason), Origin::Host, self.now));
+        let refusal = Message::failure(id, code::BRIDGE, reason);
+        if self.can_reply_at_once(&refusal) {
+            self.launch(Entry::new(refusal, Origin::Host, self.now));
         }
+    }
+
+    /// A reply to a question of the translator's needs no connection.
+    fn can_reply_at_once(&self, message: &Message) -> bool {
+        let is_replies = message.parts().iter().all(|part| part.kind() == Kind::Response);
+        let needs_splitting = self.splits_batches && message.kind() == Kind::Batch;
+        is_replies && !needs_splitting && (self.connection.is_up() || message.id().is_some_and(Id::is_own))
     }
 
     /// One part of a line, as it is to be sent, unless it is dealt with here.
     fn admit(&mut self, part: &Message) -> Option<Message> {
         if part.kind() == Kind::Response {
             let now = self.now;
-            let held_up =
-                self.flights.iter_mut().filter(|flight| self.questions.hold_up(flight.entry.ticket, flight.sent));
+            let held_up = self.flights.iter_mut().filter(|flight| flight.is_held_up_by(&self.questions));
             held_up.for_each(|flight| flight.clock = now);
             return self.questions.answer(part);
         }
@@ -119,18 +127,19 @@ impl Relay {
 
     fn cancel_flight(&mut self, id: &str, cancellation: &Message) -> bool {
         let mut flights = self.flights.iter_mut();
-        let Some(flight) = flights.find(|flight| flight.entry.awaited.iter().any(|own| own.matches(id))) else {
+        let Some(flight) = flights.find(|flight| flight.entry.awaited.iter().any(|own| own.is(id))) else {
             return false;
         };
         // The specification forbids cancelling the handshake.
         if !flight.entry.is_greeting() {
-            flight.entry.awaited.retain(|own| !own.matches(id));
+            flight.entry.awaited.retain(|own| !own.is(id));
             flight.cancellations.push(cancellation.clone());
         }
         true
     }
 
     fn enqueue(&mut self, mut entry: Entry) {
+        self.last_moved = self.now;
         if self.connection.is_down() && !self.connection.is_urgent {
             if self.backlog.is_empty() && !self.connection.is_starting(&self.policy) {
                 self.connection.is_urgent = true;
@@ -139,6 +148,6 @@ impl Relay {
                 entry.attempts = 1;
             }
         }
-        self.backlog.insert(entry, self.now);
+        self.backlog.insert(entry);
     }
 }

@@ -5,9 +5,10 @@ use tracing::info;
 use super::Relay;
 use super::backlog::{Entry, Origin};
 use super::flight::{Flight, Stage};
+use super::questions::Question;
 use super::session::Phase;
-use crate::jsonrpc::{Id, Kind, Message};
-use crate::transport::{Class, Command, Failure};
+use crate::jsonrpc::{Id, Kind, Message, code};
+use crate::transport::{Class, Command, Failure, Ticket};
 
 /// How often one message may find the session lost, and still go out again.
 const MOST_LOSSES: u32 = 2;
@@ -38,7 +39,8 @@ impl Relay {
         let is_confirmed = |flight: &Flight| matches!(&flight.stage, Stage::Suspect(own) if is_alike(own, &failure));
         let is_lost = match failure.class {
             Class::SessionLost => true,
-            Class::Suspect => !has_suspects || self.flights.iter().any(is_confirmed),
+            Class::Suspect if has_suspects => self.flights.iter().any(is_confirmed),
+            Class::Suspect => failure.code() != Some(code::METHOD_NOT_FOUND),
             // A server may be too busy with a call to answer.
             Class::Unknown => self.flights.is_empty() && self.policy.health_interval.is_some(),
             _ => false,
@@ -70,7 +72,7 @@ impl Relay {
             self.connection.go_down(self.now);
         }
         self.connection.is_healing = false;
-        self.cancel_questions();
+        self.cancel_questions(None);
         let is_void = |entry: &Entry| entry.message.kind() == Kind::Response;
         let is_replayed = self.session.phase == Phase::Lost;
         self.backlog.take_if(|entry| is_void(entry) || (is_replayed && entry.is_confirmation()));
@@ -95,9 +97,12 @@ impl Relay {
         }
     }
 
-    pub(super) fn cancel_questions(&mut self) {
-        for question in self.questions.abandon() {
-            self.tell(Message::cancellation(question.at_host.as_str(), "The server's session has ended"));
+    /// Cancels the server's questions at the host: those of one exchange, or all. The translator looks after its own.
+    pub(super) fn cancel_questions(&mut self, via: Option<Ticket>) {
+        let is_dead =
+            |question: &Question| (via.is_none() || question.via == via) && !Id::is_own(question.at_server.as_str());
+        for question in self.questions.abandon(is_dead) {
+            self.tell(Message::cancellation(question.at_host.as_str(), "The server is no longer waiting"));
         }
     }
 

@@ -49,6 +49,8 @@ pub struct Relay {
     /// Nothing goes out before this, as the server asked.
     throttled_until: Option<Instant>,
     last_heard: Instant,
+    /// When a message last entered the backlog or left it for the server.
+    last_moved: Instant,
     input_ended: bool,
 }
 
@@ -68,6 +70,7 @@ impl Relay {
             leader: None,
             throttled_until: None,
             last_heard: now,
+            last_moved: now,
             input_ended: false,
         }
     }
@@ -79,6 +82,7 @@ impl Relay {
             Event::OpenFailed(failure) => self.attempt_failed(failure),
             Event::SigningIn(task) => self.signing_in(task),
             Event::Closed(cause) => self.closed(cause),
+            Event::Doubt if self.connection.is_down() => self.connection.is_urgent = true,
             Event::Doubt => self.probe(),
             Event::Exchange(ticket, step) => self.step(ticket, step),
             Event::Message(message) => self.receive(None, &message),

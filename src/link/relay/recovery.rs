@@ -1,5 +1,7 @@
 //! What a failure leads to. A message goes out again only if it provably did not run.
 
+use std::time::Duration;
+
 use tracing::warn;
 
 use super::Relay;
@@ -37,7 +39,7 @@ impl Relay {
                 self.send_again(flight, &failure, MOST_CHALLENGES);
             }
             Class::Throttled(wait) => {
-                self.throttled_until = self.throttled_until.max(Some(self.now + wait));
+                self.throttle(wait);
                 if is_greeting && flight.entry.origin == Origin::Replay {
                     return self.attempt_failed(failure);
                 }
@@ -58,6 +60,10 @@ impl Relay {
             _ if is_greeting => self.greeting_failed(flight, failure),
             _ => self.conclude(flight, &failure),
         }
+    }
+
+    pub(super) fn throttle(&mut self, wait: Duration) {
+        self.throttled_until = self.throttled_until.max(Some(self.now + wait));
     }
 
     fn send_again(&mut self, mut flight: Flight, failure: &Failure, most: u32) {
@@ -82,7 +88,7 @@ impl Relay {
             Some(message) if entry.origin == Origin::Replay || entry.is_confirmation() => {
                 self.session.replay.push_front(Entry { message, ..entry })
             }
-            Some(message) => self.backlog.insert(Entry { message, ..entry }, self.now),
+            Some(message) => self.backlog.insert(Entry { message, ..entry }),
             None => self.commands.push_back(Command::Abandon(entry.ticket)),
         }
     }
@@ -93,6 +99,7 @@ impl Relay {
             warn!("{} was not delivered: {}", flight.entry.label(), failure.cause);
         }
         self.confirmed(&flight);
+        self.cancel_questions(Some(flight.entry.ticket));
         self.fail(flight.entry, failure);
     }
 }

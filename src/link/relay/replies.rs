@@ -18,8 +18,12 @@ impl Relay {
         let Some(flight) = self.flights.find(ticket).filter(|flight| !flight.is_suspect()) else { return };
         let is_current = flight.generation == self.session.generation;
         match step {
-            Step::Written if matches!(flight.stage, Stage::Sending) => flight.stage = Stage::Written(self.now),
-            Step::Written | Step::Message(_) => {}
+            Step::Held if matches!(flight.stage, Stage::Sending) => flight.stage = Stage::Held,
+            Step::Streaming => flight.is_streaming = true,
+            Step::Written if matches!(flight.stage, Stage::Sending | Stage::Held) => {
+                flight.stage = Stage::Written(self.now)
+            }
+            Step::Held | Step::Written | Step::Message(_) => {}
             Step::Failed(failure) => self.failed(ticket, failure),
             _ if flight.entry.awaited.is_empty() && flight.cancellations.is_empty() => self.delivered(ticket),
             Step::Accepted(session) => {
@@ -42,9 +46,7 @@ impl Relay {
             (_, Some(id)) => self.question(via, part, id),
             _ => self.notification(via, part),
         });
-        if let Some(flight) = via.and_then(|ticket| self.flights.find(ticket)) {
-            flight.is_heard = true;
-        }
+
         if let Some(message) = forwarded {
             self.tell(message);
         }
@@ -99,7 +101,9 @@ impl Relay {
     }
 
     fn reply(&mut self, via: Option<Ticket>, reply: &Message) -> Option<Message> {
-        let Some((ticket, at)) = self.flights.awaiting(reply, via) else {
+        // On the shared channel, an error that names no request is about the last one sent.
+        let claimant = via.or(self.leader.filter(|_| reply.id().is_none_or(|id| id == "null")));
+        let Some((ticket, at)) = self.flights.awaiting(reply, claimant) else {
             debug!("dropped a reply to {}, which nobody awaits", reply.id().unwrap_or("nothing"));
             return None;
         };
@@ -112,6 +116,8 @@ impl Relay {
         let (origin, request) = (flight.entry.origin, request_of(&flight.entry, &id)?);
         debug!("{} {id} answered in {:?}", request.method().unwrap_or_default(), self.now - flight.entry.since);
         if flight.entry.awaited.is_empty() && flight.cancellations.is_empty() {
+            // Its own stream would wait on for a reply that has come another way.
+            self.commands.extend((flight.is_streaming && via != Some(ticket)).then_some(Command::Abandon(ticket)));
             self.flights.take(ticket);
         }
         if origin == Origin::Host && reply.result().is_some() {
@@ -120,6 +126,8 @@ impl Relay {
         match origin {
             Origin::Probe => self.probe_ended(None),
             _ if request.is("initialize") => self.greeted(origin, reply),
+            // It came too late to count as a refusal, but the next call may be spared.
+            Origin::Host if self.session.stamp.session.is_some() && speaks_of_session(reply) => self.probe(),
             Origin::Host => self.session.has_served = true,
             Origin::Replay => {}
         }
@@ -129,13 +137,21 @@ impl Relay {
     /// An error that is more than an answer: a handshake that failed, or a hint that the session is lost.
     fn as_failure(&self, ticket: Ticket, via: Option<Ticket>, reply: &Message) -> Option<Failure> {
         let flight = self.flights.get(ticket).filter(|_| reply.error().is_some())?;
-        let is_whole_response = via == Some(ticket) && !flight.is_heard && flight.entry.message.kind() == Kind::Request;
+        // A call whose stream has begun may have run, whatever the stream says later.
+        let is_refusal = via == Some(ticket) && (!flight.is_streaming || flight.entry.origin == Origin::Probe);
+        let is_for_whole_batch = flight.entry.message.kind() == Kind::Batch && reply.id().is_none_or(|id| id == "null");
         let in_session = self.session.stamp.session.is_some() || !self.is_current(flight);
-        let speaks_of_session = || reply.error_message().is_some_and(|text| text.to_lowercase().contains("session"));
+
         let (class, did) = if flight.entry.is_greeting() {
             (Class::Refused, "refused the handshake")
-        } else if is_whole_response && in_session && speaks_of_session() {
+        } else if is_refusal
+            && in_session
+            && speaks_of_session(reply)
+            && (is_for_whole_batch || flight.entry.message.kind() == Kind::Request)
+        {
             (Class::Suspect, "refused the session")
+        } else if is_refusal && is_for_whole_batch {
+            (Class::Refused, "refused the batch")
         } else {
             return None;
         };
@@ -154,7 +170,8 @@ impl Relay {
 
     fn question(&mut self, via: Option<Ticket>, request: &Message, id: &str) -> Option<Message> {
         debug!("{} {id} from the server", request.method().unwrap_or_default());
-        if via.and_then(|ticket| self.flights.get(ticket)).is_some_and(|flight| !self.is_current(flight)) {
+        let asker = via.and_then(|ticket| self.flights.get(ticket));
+        if asker.is_some_and(|flight| !self.is_current(flight)) && !Id::is_own(id) {
             return None;
         }
         if self.input_ended {
@@ -178,6 +195,10 @@ impl Relay {
         }
         Some(notification.clone())
     }
+}
+
+fn speaks_of_session(reply: &Message) -> bool {
+    reply.error().is_some_and(|error| error.to_ascii_lowercase().contains("session"))
 }
 
 fn request_of(entry: &Entry, id: &Id) -> Option<Message> {

@@ -12,6 +12,8 @@ use super::session::Phase;
 use crate::jsonrpc::Message;
 use crate::transport::{Class, Command, Failure, Ticket};
 
+/// A legacy server may meet it with silence, and the host needs time to fall back.
+const DISCOVER_LIMIT: Duration = Duration::from_secs(8);
 const PROBE_LIMIT: Duration = Duration::from_secs(10);
 
 impl Relay {
@@ -47,11 +49,10 @@ impl Relay {
         match entry.origin {
             _ if flight.is_suspect() || entry.is_endless() || !flight.cancellations.is_empty() => None,
             Origin::Probe => Some(PROBE_LIMIT),
-            _ if !is_call || entry.is_greeting() || entry.message.is("server/discover") => {
-                Some(self.policy.handshake_limit)
-            }
+            _ if entry.message.is("server/discover") => Some(self.policy.timeout.unwrap_or(DISCOVER_LIMIT)),
+            _ if !is_call || entry.is_greeting() => Some(self.policy.handshake_limit),
             // A server that waits for the host is not silent.
-            _ => self.policy.timeout.filter(|_| !self.questions.hold_up(entry.ticket, flight.sent)),
+            _ => self.policy.timeout.filter(|_| !flight.is_held_up_by(&self.questions)),
         }
     }
 

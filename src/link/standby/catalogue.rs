@@ -21,6 +21,12 @@ impl Catalogue {
         self.greeting.as_ref().map(|(_, result)| result.get())
     }
 
+    /// Whether each stored result could be a result.
+    pub fn is_sound(&self) -> bool {
+        let mut results = self.lists.values().flatten().chain(self.greeting.as_ref().map(|(_, result)| result));
+        results.all(|result| result.get().starts_with('{') && !result.get().contains('\n'))
+    }
+
     pub fn has_lists(&self) -> bool {
         self.greeting.is_some() && !self.lists.is_empty()
     }

@@ -56,7 +56,11 @@ impl Memory for CatalogueFile {
     /// A file that is missing, damaged or of another format is an empty catalogue.
     fn load(&self) -> Catalogue {
         let stored = self.path().and_then(std::fs::read).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
-        stored.filter(|stored: &Stored<_>| stored.format == FORMAT).map(|stored| stored.catalogue).unwrap_or_default()
+        stored
+            .filter(|stored: &Stored<_>| stored.format == FORMAT)
+            .map(|stored| stored.catalogue)
+            .filter(Catalogue::is_sound)
+            .unwrap_or_default()
     }
 
     fn save(&self, catalogue: &Catalogue) {

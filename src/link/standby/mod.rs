@@ -40,6 +40,8 @@ pub struct Standby {
     preempted: Vec<Id>,
     /// Lists that the host has from memory.
     served: BTreeSet<List>,
+    /// Lists that the host has from the server, which an outage puts in doubt.
+    listed: BTreeSet<List>,
     refreshes: Refreshes,
 }
 
@@ -57,6 +59,7 @@ impl Standby {
             pending: Vec::new(),
             preempted: Vec::new(),
             served: BTreeSet::new(),
+            listed: BTreeSet::new(),
             refreshes: Refreshes::default(),
         }
     }
@@ -139,6 +142,7 @@ impl Standby {
         let catalogue = self.remembered.catalogue();
         let reply = if let Some(list) = List::asked_by(request) {
             self.served.insert(list);
+            self.listed.insert(list);
             Message::success(id, &catalogue.page(list, request.param(&["cursor"])))
         } else if request.is("server/discover") {
             Message::failure(id, code::METHOD_NOT_FOUND, "Method not found")
@@ -169,6 +173,7 @@ impl Standby {
                 let is_absent = self.role == Role::Bridge && self.is_on_duty && failure.is_absence();
                 self.is_away |= is_absent || matches!(self.role, Role::Hub { .. });
                 if self.is_away {
+                    self.served.extend(self.listed.iter().filter(|_| self.role == Role::Bridge));
                     self.answer_pending(relay, out);
                 }
             }
@@ -204,6 +209,7 @@ impl Standby {
         let Some(request) = self.take_pending(id).filter(|_| self.is_on_duty) else { return Some(reply) };
         match (List::asked_by(&request), reply.result()) {
             (Some(list), Some(result)) => {
+                self.listed.insert(list);
                 self.remembered.update(|catalogue| catalogue.set_page(list, request.param(&["cursor"]), result));
             }
             (Some(list), None) if self.has_stood_in && reply.error_code() == Some(code::METHOD_NOT_FOUND) => {

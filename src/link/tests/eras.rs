@@ -114,7 +114,7 @@ fn if_discovery_fails_or_is_silent_the_host_gets_the_first_error() {
         if !is_silent {
             rig.refuse(&discover, refusal(Class::Refused, 400, -32601));
         }
-        rig.pass(ms(3000));
+        rig.pass(ms(6000));
         assert_eq!(rig.told_one()["error"]["code"], -32602);
     }
 }
@@ -145,6 +145,30 @@ fn a_round_that_could_not_be_sent_goes_on_without_asking_again() {
     assert_ne!(third.message.id(), Some("1"));
     rig.succeed(&third, json!({}));
     assert_eq!(rig.told_one()["id"], 1);
+}
+
+#[test]
+fn a_question_outlives_an_outage() {
+    let (mut rig, _) = translated();
+    let first = rig.send(call(1));
+    rig.step(&first, Step::Accepted(None));
+    rig.succeed(&first, needs_input());
+    let question = rig.told_one();
+    let other = rig.send(call(2));
+    rig.refuse(&other, unreachable());
+    assert!(rig.told().is_empty());
+    rig.host(json!({"jsonrpc": "2.0", "id": question["id"], "result": {}}));
+    assert!(rig.expect("tools/call").message.param(&["inputResponses"]).is_some());
+}
+
+#[test]
+fn a_call_cancelled_while_its_tool_is_listed_is_never_sent() {
+    let mut rig = modern_host();
+    rig.host(modern(1, "tools/call", json!({"name": "t"})));
+    let list = rig.expect("tools/list");
+    rig.host(cancel(1));
+    rig.succeed(&list, json!({"tools": []}));
+    assert!(rig.sent().is_empty() && rig.told().is_empty());
 }
 
 #[test]

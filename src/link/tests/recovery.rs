@@ -77,6 +77,31 @@ fn a_call_that_ended_the_session_is_not_sent_again() {
 }
 
 #[test]
+fn a_call_whose_stream_began_is_not_sent_again_whatever_the_ping_gets() {
+    let mut rig = Rig::bridge(|_| {}).in_session();
+    let post = rig.send(call(1));
+    rig.step(&post, Step::Streaming);
+    rig.step(&post, Step::Message(Message::failure("1", -32000, "Session closed")));
+    let ping = rig.expect("ping");
+    rig.step(&ping, Step::Message(Message::failure("null", -32000, "Session closed")));
+    assert_eq!(rig.error(), "Session closed");
+    rig.pass(ms(1000));
+    rig.shake_hands("second");
+    assert!(rig.sent().is_empty());
+}
+
+#[test]
+fn a_question_dies_with_the_stream_that_brought_it() {
+    let mut rig = Rig::bridge(|_| {}).in_session();
+    let post = rig.send(call(1));
+    rig.step(&post, Step::Message(message(&request(0, "roots/list", json!({})))));
+    rig.refuse(&post, Failure::new(Class::Unknown, "cut"));
+    assert_eq!(rig.told()[1]["method"], "notifications/cancelled");
+    rig.host(json!({"jsonrpc": "2.0", "id": 0, "result": {}}));
+    assert!(rig.sent().is_empty());
+}
+
+#[test]
 fn a_late_reply_to_a_dead_session_answers_no_new_question() {
     let mut rig = Rig::bridge(|_| {}).in_session();
     let question = || Event::Message(message(&request(0, "roots/list", json!({}))));

@@ -52,6 +52,22 @@ fn wait_announces_a_change_only_if_the_lists_differ() {
 }
 
 #[test]
+fn wait_lists_again_after_a_later_outage() {
+    let mut rig = Rig::with(Role::Bridge, &remembered(), |settings| settings.wait = true).in_session();
+    let post = rig.send(list(1));
+    rig.succeed(&post, tools("old"));
+    let post = rig.send(call(2));
+    rig.refuse(&post, unreachable());
+    rig.host(cancel(2));
+    rig.told();
+    rig.pass(ms(1000));
+    rig.open();
+    let post = rig.sent().pop().unwrap();
+    rig.succeed(&post, tools("new"));
+    assert_eq!(rig.told_one()["method"], "notifications/tools/list_changed");
+}
+
+#[test]
 fn wait_does_not_hide_a_refusal() {
     let mut rig = Rig::bridge(|settings| settings.wait = true);
     rig.open();

@@ -131,12 +131,24 @@ fn a_full_backlog_pushes_back_until_the_server_needs_a_reply() {
     assert_eq!(id, 200 + 16384);
 
     rig.event(Event::Message(message(&request("q", "roots/list", json!({})))));
+    assert!(rig.machine.is_full());
+    rig.pass(ms(1000));
     assert!(!rig.machine.is_full());
     rig.told();
     rig.host(call(id + 1));
     assert!(rig.error().contains("Too many requests"));
     rig.host(json!({"jsonrpc": "2.0", "id": "q", "result": {}}));
     rig.expect("reply");
+}
+
+#[test]
+fn a_backlog_that_moves_slowly_still_pushes_back() {
+    let mut rig = Rig::bridge(|_| {}).in_session();
+    let first = rig.send(call(0));
+    (1..20_000).for_each(|id| rig.host(call(id)));
+
+    rig.step(&first, Step::Accepted(None));
+    assert!(rig.machine.is_full());
 }
 
 #[test]

@@ -7,7 +7,9 @@ use bytes::{Buf, Bytes};
 use http::header::CONTENT_TYPE;
 use reqwest::Response;
 use sse_core::{SseDecoder, SseEvent};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::task::coop::consume_budget;
+use tokio::time::timeout;
 use tracing::warn;
 
 use super::client;
@@ -19,7 +21,12 @@ use crate::transport::{Class, Failure, too_large};
 const LINGER: Duration = Duration::from_millis(100);
 /// So that streams which are never closed do not pile up sockets.
 static LINGERING: Semaphore = Semaphore::const_new(8);
-const REFUSAL_PATIENCE: Duration = Duration::from_secs(2);
+/// Large messages take turns, so that the first are done, and can shut the valve, before all are in memory. One that
+/// has stalled holds up the others for a moment only.
+static GATHERING: Semaphore = Semaphore::const_new(4);
+const LARGE: usize = 512 << 10;
+const TURN_PATIENCE: Duration = Duration::from_secs(1);
+const REFUSAL_PATIENCE: Duration = Duration::from_secs(3);
 const LONGEST_RETRY: Duration = Duration::from_secs(60);
 
 pub fn content_type(response: &Response) -> String {
@@ -31,22 +38,51 @@ pub fn is_event_stream(response: &Response) -> bool {
     content_type(response) == "text/event-stream"
 }
 
-async fn next_chunk(peer: &Peer, response: &mut Response) -> Result<Option<Bytes>, Failure> {
-    peer.reporter.valve.opened().await;
-    response.chunk().await.map_err(|error| client::failure(&peer.settings, error))
+/// A response, read no faster than the host reads what it yields.
+struct Source<'a> {
+    peer: &'a Peer,
+    response: Response,
+    /// Bytes read since the last whole message.
+    gathered: usize,
+    turn: Option<SemaphorePermit<'static>>,
+}
+
+impl<'a> Source<'a> {
+    fn new(peer: &'a Peer, response: Response) -> Self {
+        Self { peer, response, gathered: 0, turn: None }
+    }
+
+    async fn next_chunk(&mut self) -> Result<Option<Bytes>, Failure> {
+        // A refusal is acted on even while the host does not read.
+        if self.response.status().is_success() {
+            self.peer.reporter.valve.opened().await;
+        }
+        consume_budget().await;
+        let chunk = self.response.chunk().await.map_err(|error| client::failure(&self.peer.settings, error))?;
+        let was_small = self.gathered <= LARGE;
+        self.gathered += chunk.as_ref().map_or(0, Bytes::len);
+        if was_small && self.gathered > LARGE {
+            self.turn = timeout(TURN_PATIENCE, GATHERING.acquire()).await.ok().and_then(Result::ok);
+        }
+        Ok(chunk)
+    }
+
+    fn end_message(&mut self) {
+        (self.gathered, self.turn) = (0, None);
+    }
 }
 
 pub fn over_limit(peer: &Peer) -> Failure {
     peer.failure(Class::Unknown, format_args!("sent too much: {}", too_large(peer.settings.max_message)))
 }
 
-pub async fn whole(peer: &Peer, mut response: Response) -> Result<String, Failure> {
+pub async fn whole(peer: &Peer, response: Response) -> Result<String, Failure> {
     let announced = usize::try_from(response.content_length().unwrap_or(0)).unwrap_or(usize::MAX);
     if announced > peer.settings.max_message {
         return Err(over_limit(peer));
     }
-    let mut body = Vec::with_capacity(announced);
-    while let Some(chunk) = next_chunk(peer, &mut response).await? {
+    let (mut source, mut body) = (Source::new(peer, response), Vec::with_capacity(announced));
+    while let Some(chunk) = source.next_chunk().await? {
         if body.len() + chunk.len() > peer.settings.max_message {
             return Err(over_limit(peer));
         }
@@ -66,7 +102,7 @@ pub async fn of_refusal(peer: &Peer, response: Response) -> String {
             _ => None,
         }
     };
-    tokio::time::timeout(REFUSAL_PATIENCE, read).await.ok().flatten().unwrap_or_default()
+    timeout(REFUSAL_PATIENCE, read).await.ok().flatten().unwrap_or_default()
 }
 
 /// Gives `rest`, which reads a response to its end, a moment to finish, so that the connection can be used again.
@@ -90,8 +126,7 @@ pub enum Item {
 
 /// An event stream, which may go on over several responses.
 pub struct Events<'a> {
-    peer: &'a Peer,
-    response: Response,
+    source: Source<'a>,
     chunk: Bytes,
     decoder: SseDecoder,
     retry: Option<Duration>,
@@ -103,7 +138,14 @@ pub struct Events<'a> {
 impl<'a> Events<'a> {
     pub fn new(peer: &'a Peer, response: Response) -> Self {
         let decoder = SseDecoder::with_limit(NonZeroUsize::new(peer.settings.max_message).unwrap_or(NonZeroUsize::MIN));
-        Self { peer, response, chunk: Bytes::new(), decoder, retry: None, outline: None, overflowing: false }
+        Self {
+            source: Source::new(peer, response),
+            chunk: Bytes::new(),
+            decoder,
+            retry: None,
+            outline: None,
+            overflowing: false,
+        }
     }
 
     pub fn with_outlines(self) -> Self {
@@ -112,7 +154,7 @@ impl<'a> Events<'a> {
 
     pub fn resume(&mut self, response: Response) {
         self.decoder.reconnect();
-        (self.response, self.chunk) = (response, Bytes::new());
+        (self.source, self.chunk) = (Source::new(self.source.peer, response), Bytes::new());
     }
 
     pub fn last_id(&self) -> Option<&str> {
@@ -129,13 +171,15 @@ impl<'a> Events<'a> {
     }
 
     pub async fn next(&mut self) -> Result<Option<Item>, Failure> {
+        consume_budget().await;
         loop {
             while self.chunk.has_remaining() {
                 if let Some(item) = self.decode() {
+                    self.source.end_message();
                     return Ok(Some(item));
                 }
             }
-            match next_chunk(self.peer, &mut self.response).await? {
+            match self.source.next_chunk().await? {
                 Some(chunk) => self.chunk = chunk,
                 None => return Ok(None),
             }

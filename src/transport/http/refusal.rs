@@ -21,7 +21,9 @@ pub fn classify(url: &Url, status: StatusCode, headers: &HeaderMap, body: String
     let may_be_session = in_session && reply.as_ref().and_then(Message::error_code) != Some(code::METHOD_NOT_FOUND);
     let mut cause = format!("{} answered HTTP {status}", redacted(url));
     let class = match status.as_u16() {
-        404 if in_session => Class::SessionLost,
+        404 if may_be_session => Class::SessionLost,
+        // "Method not found" is more likely about the method.
+        404 if in_session => Class::Suspect,
         400 | 422 if may_be_session => Class::Suspect,
         401 if may_be_session && !headers.contains_key(WWW_AUTHENTICATE) => Class::Suspect,
         503 if may_be_session && speaks_of_session => Class::Suspect,

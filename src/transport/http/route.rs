@@ -111,7 +111,9 @@ impl Router {
             }
             None if wrong_place => match self.endpoint(self.stream()).await {
                 Ok(endpoint) => sse::send(&self.peer, &endpoint, post).await,
-                Err(second) if matches!(second.class, Class::Unauthorized | Class::Unusable) => Err(second),
+                Err(second) if matches!(second.class, Class::Unauthorized | Class::Unusable | Class::Throttled(_)) => {
+                    Err(second)
+                }
                 Err(second) => Err(if sse_first { second } else { failure }.reclassed(Class::Unusable)),
             },
             _ => Err(failure),
@@ -128,7 +130,10 @@ impl Router {
             Progress::Asked => self.knock().await,
             Progress::Ready(_) => self.endpoint(progress).await.map(drop),
             Progress::Failed(failure)
-                if matches!(failure.class, Class::Unreachable | Class::Unauthorized | Class::Unusable) =>
+                if matches!(
+                    failure.class,
+                    Class::Unreachable | Class::Unauthorized | Class::Unusable | Class::Throttled(_)
+                ) =>
             {
                 Err(failure)
             }

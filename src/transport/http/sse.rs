@@ -42,15 +42,15 @@ impl Stream {
 
 /// Relays the stream, and returns why it ended.
 async fn read(peer: &Peer, report: &watch::Sender<Progress>) -> Failure {
-    let mut events = match streamable::get(peer, &Stamp::default(), None).await {
-        Ok(response) => Events::new(peer, response).with_outlines(),
+    let (base, mut events) = match streamable::get(peer, &Stamp::default(), None).await {
+        Ok(response) => (response.url().clone(), Events::new(peer, response).with_outlines()),
         Err(failure) => return failure,
     };
     report.send_replace(Progress::Began);
     let mut is_ready = false;
     loop {
         match events.next().await {
-            Ok(Some(Item::Endpoint(endpoint))) => match resolve(peer, &endpoint) {
+            Ok(Some(Item::Endpoint(endpoint))) => match resolve(peer, &base, &endpoint) {
                 Ok(endpoint) => {
                     is_ready = true;
                     report.send_replace(Progress::Ready(endpoint));
@@ -69,8 +69,8 @@ async fn read(peer: &Peer, report: &watch::Sender<Progress>) -> Failure {
     }
 }
 
-fn resolve(peer: &Peer, endpoint: &str) -> Result<Url, Failure> {
-    match peer.settings.url.join(endpoint.trim()) {
+fn resolve(peer: &Peer, base: &Url, endpoint: &str) -> Result<Url, Failure> {
+    match base.join(endpoint.trim()) {
         Ok(url) if url.origin() == peer.settings.url.origin() => Ok(url),
         Ok(url) => {
             let origin = redacted(&url.join("/").unwrap_or(url));
@@ -90,7 +90,18 @@ pub async fn send(peer: &Peer, endpoint: &Url, post: &Post) -> Result<Step, Fail
     let mut ask = Ask::post(endpoint, post);
     ask.in_session = true;
     let response = peer.fetch(ask).await?;
+    let has_json = response.status() == 200 && body::content_type(&response) == "application/json";
     peer.reporter.step(post.ticket, Step::Accepted(None));
-    body::linger(body::whole(peer, response)).await;
+    // Some servers put the reply here, and not on the stream.
+    let body = async {
+        if let Some(reply) = body::whole(peer, response).await.ok().and_then(|text| Message::parse(text).ok()) {
+            peer.reporter.step(post.ticket, Step::Message(reply));
+        }
+    };
+    if has_json {
+        body.await
+    } else {
+        body::linger(body).await
+    }
     Ok(Step::Handed)
 }

@@ -10,16 +10,15 @@ use tracing::debug;
 use super::body::{self, Events, Item};
 use super::peer::{Ask, Peer, SESSION_ID};
 use crate::jsonrpc::{Id, Message};
-use crate::transport::{Class, Event, Failure, Post, Stamp, Step, backoff};
+use crate::transport::{Class, Event, Failure, Post, Stamp, Step, WATCH_INTERVAL, backoff};
 
 /// How long a request that got an empty response may wait for a reply on the GET stream.
 const STRAY_REPLY_PATIENCE: Duration = Duration::from_secs(2);
-/// Attempts in a row to pick up a stream that may come to nothing.
-const MOST_FRUITLESS: u32 = 3;
+/// How often in a row a cut stream may be picked up and bring nothing, and a GET stream that worked may be refused.
+const MOST_EMPTY_POLLS: u32 = 8;
+const MOST_REFUSALS: u32 = 3;
 /// A stream that lasted this long was no failure, even if it carried nothing.
 const HEALTHY_STREAM: Duration = Duration::from_secs(2);
-/// Under `--wait`, the server's return is noticed this soon.
-const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 
 /// A POST that the server has accepted.
 pub struct Exchange<'a> {
@@ -47,6 +46,7 @@ impl Exchange<'_> {
         if self.awaited.is_empty() {
             body::linger(body::whole(self.peer, response)).await;
         } else if body::is_event_stream(&response) {
+            self.peer.reporter.step(self.post.ticket, Step::Streaming);
             let stamp = Stamp { session: self.post.stamp.session.clone().or(session), ..self.post.stamp.clone() };
             self.relay_events(Events::new(self.peer, response), &stamp).await?;
         } else {
@@ -101,15 +101,16 @@ impl Exchange<'_> {
     async fn resume(&self, events: &mut Events<'_>, stamp: &Stamp, pace: &mut Pace) -> Option<()> {
         events.last_id().filter(|_| stamp.mirrored.is_empty())?;
         pace.stream_ended(events);
-        while pace.failures < MOST_FRUITLESS {
-            sleep(pace.delay(events.retry())).await;
+        let mut delay = (pace.failures < MOST_EMPTY_POLLS).then(|| events.retry().unwrap_or(backoff(0)))?;
+        for _ in 0..=self.peer.settings.retries {
+            sleep(delay).await;
             match get(self.peer, stamp, events.last_id()).await {
                 Ok(response) => {
                     events.resume(response);
                     pace.stream_began();
                     return Some(());
                 }
-                Err(failure) if is_passing(&failure) => pace.failures += 1,
+                Err(failure) if is_passing(&failure) => delay = self.peer.settings.retry_delay,
                 Err(_) => break,
             }
         }
@@ -143,7 +144,7 @@ pub async fn listen(peer: &Peer, stamp: &Stamp) {
                         events.resume(response);
                         events
                     }
-                    none => none.insert(Events::new(peer, response)),
+                    none => none.insert(Events::new(peer, response).with_outlines()),
                 };
                 refusals = 0;
                 pace.stream_began();
@@ -152,15 +153,15 @@ pub async fn listen(peer: &Peer, stamp: &Stamp) {
             }
             (Err(failure), _) if is_passing(&failure) => {
                 pace.failures += 1;
-                if peer.settings.wait && failure.class == Class::Unreachable {
+                if peer.settings.wait && failure.is_absence() {
                     longest_delay = WATCH_INTERVAL;
                 }
             }
             // It was offered before, so the trouble may be the event id, or the session.
-            (Err(failure), Some(events)) if refusals < MOST_FRUITLESS && failure.status != Some(405) => {
+            (Err(failure), Some(events)) if refusals < MOST_REFUSALS && failure.status != Some(405) => {
                 events.forget_last_id();
                 peer.reporter.event(Event::Doubt);
-                (refusals, pace.failures) = (refusals + 1, pace.failures + 1);
+                (refusals, pace.failures) = (refusals + 1, refusals + 1);
             }
             (Err(failure), _) => return debug!("no GET stream: {}", failure.cause),
         }
@@ -172,7 +173,7 @@ async fn relay_unasked(peer: &Peer, events: &mut Events<'_>) {
     while let Ok(Some(item)) = events.next().await {
         match item {
             Item::Message(message) => peer.reporter.event(Event::Message(message)),
-            Item::TooLarge(_) => peer.reporter.event(Event::TooLarge(None, body::over_limit(peer).cause)),
+            Item::TooLarge(outline) => peer.reporter.event(Event::TooLarge(outline, body::over_limit(peer).cause)),
             Item::Endpoint(_) => {}
         }
     }

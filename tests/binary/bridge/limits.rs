@@ -42,6 +42,32 @@ async fn a_request_over_the_limit_is_refused_under_its_id() {
     assert_echoes(&host).await;
 }
 
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_flood_from_the_server_takes_little_memory_and_lets_a_cancellation_through() {
+    let chunk = event(notification("flood", json!({}))).repeat(4000);
+    let flood = move |_: &Exchange| {
+        let chunks = futures_util::stream::repeat(Ok::<_, String>(chunk.clone()));
+        with_header("content-type", "text/event-stream", axum::body::Body::from_stream(chunks).into_response())
+    };
+    let (home, server) = (Home::new(), odd_server(flood).await);
+    let mut child =
+        home.command(&["--url", &server.url()]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut stdin, mut lines) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
+    stdin.write_all(format!("{}\n{}\n", hello(json!({})), call(1, "odd", json!({}))).as_bytes()).await.unwrap();
+    for _ in 0..30_000 {
+        lines.next_line().await.unwrap().unwrap();
+    }
+    stdin
+        .write_all(format!("{}\n", notification("notifications/cancelled", json!({"requestId": 1}))).as_bytes())
+        .await
+        .unwrap();
+    until("cancellation", || server.seen("notifications/cancelled").pop()).await;
+    let status = std::fs::read_to_string(format!("/proc/{}/status", child.id().unwrap())).unwrap();
+    let peak_kib: u64 = status.split("VmHWM:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap();
+    assert!(peak_kib < 48 << 10, "{peak_kib} KiB");
+}
+
 #[tokio::test]
 async fn text_from_a_server_cannot_forge_a_line_in_either_log() {
     let (home, server) = (Home::new(), Server::plain().await);
