@@ -16,6 +16,8 @@ pub enum Class {
     Throttled(Duration),
     /// Refused unrun, until the transport has signed in, which it does on the next `Open`.
     Unauthorized,
+    /// Never sent: signing in takes a person, and the attempt was unattended.
+    NeedsPerson,
     /// Refused for good.
     Refused,
     /// Nothing at this address that we can speak MCP with.

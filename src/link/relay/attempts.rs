@@ -39,8 +39,13 @@ impl Relay {
     /// An attempt to connect, or to shake hands in the host's name, has failed.
     pub(super) fn attempt_failed(&mut self, failure: Failure) {
         self.connection.go_down(self.now);
-        // The challenge came from the GET of HTTP+SSE, and the next attempt meets it.
-        self.connection.is_urgent = failure.class == Class::Unauthorized && self.connection.failures <= MOST_CHALLENGES;
+        self.connection.is_urgent = match failure.class {
+            // The challenge came from the GET of HTTP+SSE, and the next attempt meets it.
+            Class::Unauthorized => self.connection.failures <= MOST_CHALLENGES,
+            // A call has come since the attempt began.
+            Class::NeedsPerson => self.policy.may_open_browser && self.backlog.iter().any(|entry| entry.attended),
+            _ => false,
+        };
         if self.connection.is_urgent {
             return;
         }

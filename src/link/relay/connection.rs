@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::Policy;
-use crate::transport::{Failure, WATCH_INTERVAL, backoff};
+use crate::transport::{Class, Failure, WATCH_INTERVAL, backoff};
 
 /// A connection that lasted this long wipes out the failures before it.
 const STABLE: Duration = Duration::from_secs(10);
@@ -35,9 +35,10 @@ pub struct Connection {
     pub trouble: Option<Failure>,
 }
 
-/// An app that is starting may answer anything, but a refusal of our credentials or our handshake stands.
+/// An app that is starting may answer anything, but a refusal of our credentials or our handshake stands. A
+/// `login` elsewhere shows in a file.
 fn may_pass_by_itself(failure: &Failure) -> bool {
-    failure.reply.is_none() && !matches!(failure.status, Some(401 | 403))
+    failure.class == Class::NeedsPerson || (failure.reply.is_none() && !matches!(failure.status, Some(401 | 403)))
 }
 
 impl Connection {

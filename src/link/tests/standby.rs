@@ -128,9 +128,12 @@ fn a_long_sign_in_gets_the_handshake_answered_and_calls_failed_after_twenty_seco
 }
 
 #[test]
-fn a_background_reconnect_is_unattended() {
+fn a_background_reconnect_is_unattended_until_a_call_comes() {
     let mut rig = Rig::bridge(|_| {}).in_session();
     rig.event(Event::Closed("gone".into()));
     rig.pass(ms(1000));
     assert_eq!(rig.attempt(), Some(false));
+    rig.host(call(1));
+    rig.event(Event::OpenFailed(Failure::new(Class::NeedsPerson, "sign in")));
+    assert_eq!((rig.attempt(), rig.told().len()), (Some(true), 0));
 }

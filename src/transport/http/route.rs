@@ -11,6 +11,7 @@ use super::peer::Peer;
 use super::sse::{self, Progress, Stream};
 use super::{body, client, streamable};
 use crate::settings::{Protocol, TransportChoice};
+use crate::transport::oauth::Unattended;
 use crate::transport::{Class, Event, Failure, Post, Step};
 
 /// How long a guess of HTTP+SSE gets for the head of its GET, and again for the `endpoint` event.
@@ -57,8 +58,10 @@ impl Router {
         if let Some(authorizer) = &self.peer.authorizer {
             let signed_in =
                 authorizer.authorize(attended, |task| self.peer.reporter.event(Event::SigningIn(task))).await;
-            signed_in
-                .map_err(|error| Failure { status: Some(401), ..Failure::new(Class::Refused, format!("{error:#}")) })?;
+            signed_in.map_err(|error| {
+                let class = if error.is::<Unattended>() { Class::NeedsPerson } else { Class::Refused };
+                Failure { status: Some(401), ..Failure::new(class, format!("{error:#}")) }
+            })?;
         }
         match self.route() {
             Route::Sse => self.endpoint(self.stream()).await.map(drop),

@@ -55,7 +55,7 @@ async fn the_reference_has_every_option_and_command_of_the_help() {
     for (name, about) in &rows {
         let is_its_row = |line: &&str| line.starts_with(&format!("| `{name}` |"));
         let row = reference.lines().find(is_its_row).unwrap_or_else(|| panic!("no row for {name}"));
-        assert!(row.replace('`', "").contains(about.trim()), "{row}\ndiffers from\n{about}");
+        assert!(row.replace('`', "").contains(&about.trim().replace('`', "")), "{row}\ndiffers from\n{about}");
     }
     assert_eq!(documented, rows.len());
 }
