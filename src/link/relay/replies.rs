@@ -117,7 +117,9 @@ impl Relay {
         debug!("{} {id} answered in {:?}", request.method().unwrap_or_default(), self.now - flight.entry.since);
         if flight.entry.awaited.is_empty() && flight.cancellations.is_empty() {
             // Its own stream would wait on for a reply that has come another way.
-            self.commands.extend((flight.is_streaming && via != Some(ticket)).then_some(Command::Abandon(ticket)));
+            self.commands.extend(
+                (matches!(flight.stage, Stage::Accepted) && via != Some(ticket)).then_some(Command::Abandon(ticket)),
+            );
             self.flights.take(ticket);
         }
         if origin == Origin::Host && reply.result().is_some() {

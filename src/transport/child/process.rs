@@ -25,9 +25,13 @@ impl Process {
         ensure!(folder.is_dir(), "there is no folder {}", folder.display());
         let own_path = program.env.iter().rfind(|(name, _)| name.eq_ignore_ascii_case("PATH"));
         let path = own_path.map(|(_, path)| path.into()).or_else(|| std::env::var_os("PATH"));
-        // Unlike the system's own search, this finds `npx.cmd` on Windows.
-        let executable = which::which_in(&program.command, path, &folder)
-            .map_err(|_| anyhow!("it is not an executable file, nor one on the PATH"))?;
+        // Windows finds no `npx.cmd` by itself, and hosts do not pass on the PATHEXT that `which` relies on.
+        let endings: &[&str] = if cfg!(windows) { &[".exe", ".cmd", ".bat", ""] } else { &[""] };
+        let find = |ending| which::which_in(format!("{}{ending}", program.command), path.as_ref(), &folder).ok();
+        let executable = endings
+            .iter()
+            .find_map(find)
+            .ok_or_else(|| anyhow!("it is not an executable file, nor one on the PATH"))?;
 
         let mut command = CommandWrap::with_new(executable, |command| {
             command.args(&program.args).envs(program.env.iter().cloned()).current_dir(&folder);

@@ -112,7 +112,8 @@ impl Router {
             Some(earlier) if failure.status.is_some() => {
                 Err(Failure { cause: format!("{} to POST (to GET: {})", failure.cause, earlier.cause), ..failure })
             }
-            None if wrong_place => match self.endpoint(self.stream()).await {
+            // HTTP+SSE would refuse it too, only later.
+            None if wrong_place && !post.message.is("server/discover") => match self.endpoint(self.stream()).await {
                 Ok(endpoint) => sse::send(&self.peer, &endpoint, post).await,
                 Err(second) if matches!(second.class, Class::Unauthorized | Class::Unusable | Class::Throttled(_)) => {
                     Err(second)

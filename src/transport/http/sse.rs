@@ -91,7 +91,7 @@ pub async fn send(peer: &Peer, endpoint: &Url, post: &Post) -> Result<Step, Fail
     ask.in_session = true;
     let response = peer.fetch(ask).await?;
     let has_json = response.status() == 200 && body::content_type(&response) == "application/json";
-    peer.reporter.step(post.ticket, Step::Accepted(None));
+    peer.reporter.step(post.ticket, Step::Handed);
     // Some servers put the reply here, and not on the stream.
     let body = async {
         if let Some(reply) = body::whole(peer, response).await.ok().and_then(|text| Message::parse(text).ok()) {

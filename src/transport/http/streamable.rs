@@ -17,6 +17,7 @@ const STRAY_REPLY_PATIENCE: Duration = Duration::from_secs(2);
 /// How often in a row a cut stream may be picked up and bring nothing, and a GET stream that worked may be refused.
 const MOST_EMPTY_POLLS: u32 = 8;
 const MOST_REFUSALS: u32 = 3;
+const AT_ONCE: Duration = Duration::from_millis(50);
 /// A stream that lasted this long was no failure, even if it carried nothing.
 const HEALTHY_STREAM: Duration = Duration::from_secs(2);
 
@@ -46,7 +47,6 @@ impl Exchange<'_> {
         if self.awaited.is_empty() {
             body::linger(body::whole(self.peer, response)).await;
         } else if body::is_event_stream(&response) {
-            self.peer.reporter.step(self.post.ticket, Step::Streaming);
             let stamp = Stamp { session: self.post.stamp.session.clone().or(session), ..self.post.stamp.clone() };
             self.relay_events(Events::new(self.peer, response), &stamp).await?;
         } else {
@@ -76,8 +76,14 @@ impl Exchange<'_> {
 
     async fn relay_events(&mut self, mut events: Events<'_>, stamp: &Stamp) -> Result<(), Failure> {
         let mut pace = Pace::default();
-        while !self.awaited.is_empty() {
-            match events.next().await {
+        let mut next = events.next().await;
+        // An error that is all that a stream has to say, and at once, is a refusal in another wrapping.
+        let is_refusal = matches!(&next, Ok(Some(Item::Message(message))) if message.error().is_some());
+        if !is_refusal || events.last_id().is_some() || self.head_at.elapsed() > AT_ONCE {
+            self.peer.reporter.step(self.post.ticket, Step::Streaming);
+        }
+        loop {
+            match next {
                 Ok(Some(Item::Message(message))) => self.deliver(message),
                 Ok(Some(Item::TooLarge(_))) => return Err(body::over_limit(self.peer)),
                 Ok(Some(Item::Endpoint(_))) => {}
@@ -87,6 +93,10 @@ impl Exchange<'_> {
                     Box::pin(self.resume(&mut events, stamp, &mut pace)).await.ok_or(cut)?;
                 }
             }
+            if self.awaited.is_empty() {
+                break;
+            }
+            next = events.next().await;
         }
         body::linger(async {
             while let Ok(Some(Item::Message(message))) = events.next().await {
@@ -151,7 +161,8 @@ pub async fn listen(peer: &Peer, stamp: &Stamp) {
                 relay_unasked(peer, events).await;
                 pace.stream_ended(events);
             }
-            (Err(failure), _) if is_passing(&failure) => {
+            // A server that has not yet noticed the end of our last stream refuses a second with 409.
+            (Err(failure), worked) if is_passing(&failure) || (worked.is_some() && failure.status == Some(409)) => {
                 pace.failures += 1;
                 if peer.settings.wait && failure.is_absence() {
                     longest_delay = WATCH_INTERVAL;
