@@ -1,10 +1,11 @@
 //! `serve`: many servers behind one entry.
 
-use std::env;
 use std::path::Path;
 use std::process::ExitCode;
+use std::{env, thread};
 
 use anyhow::{Result, ensure};
+use tokio::sync::mpsc;
 
 use super::args::{self, Parsed};
 use super::manage::lookup::{self, CONFIG, PROJECT_DIR};
@@ -39,10 +40,12 @@ fn run(args: Args) -> Result<ExitCode> {
     let _logging = start_logging(&settings, vec![config::log::sink()])?;
 
     let (mut watch, first) = Watch::start(source);
-    let mut first = Some(first);
-    let poll = move || first.take().or_else(|| watch.poll()).map(|update| lineage.apply(update));
+    let first = lineage.apply(first);
+    let (changed, changes) = mpsc::channel(1);
+    // On a thread: a slow disk holds up no call, and its sleep wakes once where the runtime's timer wakes twice.
+    thread::spawn(move || while changed.blocking_send(lineage.apply(watch.next_change())).is_ok() {});
     block_on(async move {
-        hub::run(settings.max_message, poll).await;
+        hub::run(settings.max_message, first, changes).await;
         Ok(ExitCode::SUCCESS)
     })
 }

@@ -18,7 +18,7 @@ pub use file::{PROJECT_FILE, Scope, ServerFile};
 pub use ledger::Lock;
 pub use server::{EndpointMode, Kind, Server, ToolFilter, Trust};
 pub use source::{Config, Problem, Source};
-pub use watch::{POLL_INTERVAL, Update, Watch, request_refresh};
+pub use watch::{Update, Watch, request_refresh};
 
 #[cfg(test)]
 mod tests;

@@ -1,9 +1,9 @@
 //! How a running hub follows its files. Commands reach it by changing one.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
+use std::{fs, thread};
 
 use anyhow::Result;
 
@@ -13,8 +13,10 @@ use super::source::unshadowed;
 use super::{Entry, Lock, Problem, Scope, Server, Source};
 use crate::settings::Given;
 
-/// How often to call [`Watch::poll`]. A change is seen at the second poll after it.
-pub const POLL_INTERVAL: Duration = Duration::from_millis(400);
+/// With [`SETTLING`], this leaves a new server most of a second to start in, of the two that a change may take.
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// An editor may take several steps to save, so a file must hold still for this long first.
+const SETTLING: Duration = Duration::from_millis(200);
 
 /// For each server, how often it was asked to list again.
 const REFRESHES: Ledger = Ledger("refresh.json");
@@ -25,7 +27,6 @@ type Stamps = Vec<(PathBuf, Option<SystemTime>, u64)>;
 
 pub struct Watch {
     source: Source,
-    polled: Stamps,
     loaded: Stamps,
     last_good: BTreeMap<Scope, Vec<Entry>>,
     refreshes: BTreeMap<String, String>,
@@ -49,23 +50,26 @@ pub fn request_refresh(name: Option<&str>, lock: &Lock) -> Result<()> {
 impl Watch {
     /// Also gives the servers as they are now.
     pub fn start(source: Source) -> (Self, Update) {
-        let (polled, refreshes) = (stamps(&source), REFRESHES.read().unwrap_or_default());
-        let mut watch = Self { source, loaded: polled.clone(), polled, last_good: BTreeMap::new(), refreshes };
+        let (loaded, refreshes) = (stamps(&source), REFRESHES.read().unwrap_or_default());
+        let mut watch = Self { source, loaded, last_good: BTreeMap::new(), refreshes };
         let update = watch.load();
         (watch, update)
     }
 
-    /// Costs a few `stat` calls unless something has changed.
-    pub fn poll(&mut self) -> Option<Update> {
-        let now = stamps(&self.source);
-        // An editor may take several steps to save, so a file must hold still first.
-        let is_still = std::mem::replace(&mut self.polled, now) == self.polled;
-        if !is_still || self.polled == self.loaded {
-            return None;
+    /// Blocks until a file has changed. Each look costs a few `stat` calls.
+    pub fn next_change(&mut self) -> Update {
+        let mut seen = self.loaded.clone();
+        loop {
+            thread::sleep(if seen == self.loaded { POLL_INTERVAL } else { SETTLING });
+            let is_still = std::mem::replace(&mut seen, stamps(&self.source)) == seen;
+            if is_still
+                && seen != self.loaded
+                && let Some(_lock) = Lock::for_reading()
+            {
+                self.loaded = seen;
+                return self.load();
+            }
         }
-        let _lock = Lock::for_reading()?;
-        self.loaded = self.polled.clone();
-        Some(self.load())
     }
 
     fn load(&mut self) -> Update {

@@ -16,14 +16,14 @@ use std::time::Duration;
 
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep_until};
 use tracing::{error, warn};
 
 use self::member::Member;
 use self::outbox::{Action, Key};
 use self::router::Router;
 pub use self::tools::Preview;
-use crate::config::{POLL_INTERVAL, Problem, Update};
+use crate::config::{Problem, Update};
 use crate::link::{self, Link, Output, Role, Status};
 use crate::stdio;
 use crate::valve::Valve;
@@ -34,15 +34,15 @@ const MOST_HELD: usize = 1024;
 const PROGRAM_LIMIT: Duration = Duration::from_millis(1100);
 const REMOTE_LIMIT: Duration = Duration::from_secs(30);
 
-/// Serves until the host ends its input or stops us. `poll` gives the servers at first, and then each change.
-pub async fn run(limit: usize, mut poll: impl FnMut() -> Option<Update> + Send + 'static) {
+/// Serves until the host ends its input or stops us.
+pub async fn run(limit: usize, first: Update, changes: mpsc::Receiver<Update>) {
     let (mut input, output) = stdio::open(limit);
     let (reporter, events) = mpsc::unbounded_channel();
     let mut hub = Hub {
         router: Router::new(Instant::now()),
         links: HashMap::new(),
         closing: JoinSet::new(),
-        reporter: reporter.clone(),
+        reporter,
         events,
         output: output.clone(),
         actions: Vec::new(),
@@ -50,15 +50,8 @@ pub async fn run(limit: usize, mut poll: impl FnMut() -> Option<Update> + Send +
         problems: Vec::new(),
     };
     let serve = async {
-        poll().into_iter().for_each(|update| hub.update(update));
-        // In a task of its own, so that no timer is polled for each message.
-        let watching = tokio::spawn(async move {
-            while poll().is_none_or(|update| reporter.send(Event::Update(update)).is_ok()) {
-                sleep(POLL_INTERVAL).await;
-            }
-        });
-        hub.serve(&mut input).await;
-        watching.abort();
+        hub.update(first);
+        hub.serve(&mut input, changes).await;
         hub.finish().await;
     };
     let was_stopped = stdio::until_stopped(&output, serve).await.is_none();
@@ -67,17 +60,12 @@ pub async fn run(limit: usize, mut poll: impl FnMut() -> Option<Update> + Send +
     stdio::part(&output, was_stopped).await;
 }
 
-enum Event {
-    Link(Key, Output),
-    Update(Update),
-}
-
 struct Hub {
     router: Router,
     links: HashMap<Key, Link>,
     closing: JoinSet<()>,
-    reporter: mpsc::UnboundedSender<Event>,
-    events: mpsc::UnboundedReceiver<Event>,
+    reporter: mpsc::UnboundedSender<(Key, Output)>,
+    events: mpsc::UnboundedReceiver<(Key, Output)>,
     output: stdio::Output,
     actions: Vec<Action>,
     /// The intake of a link that was full when it was last sent something.
@@ -87,7 +75,7 @@ struct Hub {
 }
 
 impl Hub {
-    async fn serve(&mut self, input: &mut stdio::Input) {
+    async fn serve(&mut self, input: &mut stdio::Input, mut changes: mpsc::Receiver<Update>) {
         loop {
             self.carry_out();
             let full = &mut self.full;
@@ -100,7 +88,8 @@ impl Hub {
             };
             tokio::select! {
                 biased;
-                Some(event) = self.events.recv() => self.handle(event),
+                Some((key, output)) = self.events.recv() => self.handle(key, output),
+                Some(update) = changes.recv() => self.update(update),
                 () = wake_at(self.router.deadline()) => self.router.at(Instant::now()).resume(),
                 message = next, if self.router.held() < MOST_HELD => match message {
                     Some(message) => self.router.at(Instant::now()).on_host(message),
@@ -130,7 +119,7 @@ impl Hub {
     async fn turn(&mut self, limit: Option<Instant>) {
         self.carry_out();
         tokio::select! {
-            Some(event) = self.events.recv() => self.handle(event),
+            Some((key, output)) = self.events.recv() => self.handle(key, output),
             () = wake_at(self.router.deadline().into_iter().chain(limit).min()) => self.router.at(Instant::now()).resume(),
         }
     }
@@ -140,16 +129,13 @@ impl Hub {
         self.carry_out();
     }
 
-    fn handle(&mut self, event: Event) {
+    fn handle(&mut self, key: Key, output: Output) {
         let router = self.router.at(Instant::now());
-        match event {
-            Event::Link(key, Output::Message(message)) => router.on_server(key, message),
-            Event::Link(key, Output::Status(Status::Ready(reply))) => {
-                router.on_ready(key, reply.result().unwrap_or("{}"))
-            }
-            Event::Link(key, Output::Status(Status::Down(_))) => router.on_down(key),
-            Event::Link(_, Output::Status(_)) => {}
-            Event::Update(update) => self.update(update),
+        match output {
+            Output::Message(message) => router.on_server(key, message),
+            Output::Status(Status::Ready(reply)) => router.on_ready(key, reply.result().unwrap_or("{}")),
+            Output::Status(Status::Down(_)) => router.on_down(key),
+            Output::Status(_) => {}
         }
     }
 
@@ -160,7 +146,7 @@ impl Hub {
         let is_asleep =
             |member: &Member| member.server.lazy && !member.is_ready && refresh.contains(&member.server.name);
         self.router.members().iter().filter(|it| is_asleep(it)).for_each(|it| link::forget(&it.server.settings));
-        self.router.stop(is_asleep);
+        self.router.at(Instant::now()).stop(is_asleep);
         self.router.configure(servers);
         self.router.refresh(&refresh);
     }
@@ -200,7 +186,7 @@ impl Hub {
         let Some(Member { server, span, .. }) = self.router.members().iter().find(|it| it.key == key) else { return };
         let _named = span.clone().entered();
         let reporter = self.reporter.clone();
-        let sink = move |output| drop(reporter.send(Event::Link(key, output)));
+        let sink = move |output| drop(reporter.send((key, output)));
         match Link::start(&server.settings, Role::Hub { lazy: server.lazy }, self.output.valve().clone(), sink) {
             Ok(link) => {
                 self.links.insert(key, link);
