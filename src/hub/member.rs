@@ -210,10 +210,11 @@ impl Member {
             List::Resources => "uri",
             List::Templates => "uriTemplate",
         };
-        let page = reply.result()?;
-        fetch.items.extend(list.items(page).into_iter().filter_map(|item| Item::parse(item, field)));
+        // Most pages are the last, and are spared a second pass.
+        let [items, cursor] = json::pick(reply.result()?, [list.key(), "nextCursor"]);
+        fetch.items.extend(json::items(items.unwrap_or("[]")).into_iter().filter_map(|item| Item::parse(item, field)));
         fetch.bytes += reply.text().len();
-        let cursor = List::next_cursor(page)?;
+        let cursor = cursor.and_then(|_| List::next_cursor(reply.result()?))?;
         let is_new = fetch.cursors.insert(cursor.to_owned());
         let goes_on =
             is_new && fetch.cursors.len() < List::MOST_PAGES && fetch.bytes < self.server.settings.max_message;

@@ -1,5 +1,7 @@
 //! What the router wants done. Replies to the members of a batch are gathered here, to leave as a batch.
 
+use std::collections::HashSet;
+
 use crate::jsonrpc::{Id, Kind, Message};
 
 /// Stands for one run of one server. A changed entry gets a new key.
@@ -20,7 +22,7 @@ pub struct Outbox {
 
 struct Batch {
     request: Message,
-    unanswered: Vec<Id>,
+    unanswered: HashSet<Id>,
     replies: Vec<Message>,
 }
 
@@ -45,7 +47,7 @@ impl Outbox {
     }
 
     pub fn expect_batch(&mut self, request: &Message) {
-        let unanswered: Vec<_> = request.parts().iter().filter_map(Message::request_id).map(Id::new).collect();
+        let unanswered: HashSet<_> = request.parts().iter().filter_map(Message::request_id).map(Id::new).collect();
         if !unanswered.is_empty() {
             self.batches.push(Batch { request: request.clone(), unanswered, replies: Vec::new() });
         }
@@ -53,11 +55,8 @@ impl Outbox {
 
     /// Ends a batch's wait for the request `id`, with its reply unless it was cancelled. False if no batch has it.
     pub fn settle(&mut self, id: &str, reply: Option<&Message>) -> bool {
-        let place =
-            |(at, batch): (usize, &Batch)| Some((at, batch.unanswered.iter().position(|it| it.as_str() == id)?));
-        let Some((at, place)) = self.batches.iter().enumerate().find_map(place) else { return false };
+        let Some(at) = self.batches.iter_mut().position(|it| it.unanswered.remove(&Id::new(id))) else { return false };
         let batch = &mut self.batches[at];
-        batch.unanswered.remove(place);
         batch.replies.extend(reply.cloned());
         if batch.unanswered.is_empty() {
             let batch = self.batches.remove(at);

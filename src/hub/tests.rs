@@ -8,8 +8,8 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::aql::kind;
 use super::aql::trust::{Act, Gate, Shown};
+use super::aql::{Definition, kind};
 use super::names::Namer;
 use super::outbox::Action;
 use super::router::Router;
@@ -53,17 +53,19 @@ proptest! {
 fn verbs_give_the_kind_in_any_naming_style() {
     let cases = [
         (Kind::Read, "get_all_nodes listIssues repos.list GetHTTPStatus slack-list-channels get_merge_request"),
-        (Kind::Read, "get_dropdown list_deleted_items get_presets get_workflow_run files_list get_node_count"),
+        (Kind::Read, "get_dropdown list_deleted_items get_presets get_workflow_run files_list get_node_count list_all"),
         (Kind::Create, "add_child createIssue get_or_create_user list_append fork_repository"),
         (Kind::Update, "edit_topic create_or_update_file search_and_replace mark_as_read merge_pull_request"),
-        (Kind::Delete, "delete_node getAndClear cache/RESET list_then_drop removeItem2"),
+        (Kind::Delete, "delete_node getAndClear cache/RESET list_then_drop removeItem2 flushall DROPDB deletefiles"),
         (
             Kind::Execute,
             "beautify_map query execute_query run_search get_and_frobnicate push_files rotate_list zoom_view 図",
         ),
     ];
     for (expected, names) in cases {
-        names.split(' ').for_each(|name| assert_eq!(kind::of_tool(name, "{}").0, expected, "{name}"));
+        names
+            .split(' ')
+            .for_each(|name| assert_eq!(kind::of_tool(name, &Definition::read("{}")).0, expected, "{name}"));
     }
 }
 
@@ -86,7 +88,7 @@ fn annotations_come_before_verbs_but_hide_no_change() {
         ("add_over", destroys, Kind::Update),
     ];
     for (name, definition, expected) in cases {
-        assert_eq!(kind::of_tool(name, &definition.to_string()).0, expected, "{name} {definition}");
+        assert_eq!(kind::of_tool(name, &Definition::read(&definition.to_string())).0, expected, "{name} {definition}");
     }
 }
 

@@ -1,6 +1,7 @@
 //! MCP-AQL's replies: `{success, data}` or `{success, error}`, as the first block of a tool's result.
 
 use std::borrow::Cow;
+use std::fmt::{self, Display};
 
 use serde::de::IgnoredAny;
 use serde_json::json;
@@ -72,12 +73,12 @@ impl Refusal {
 
     /// The result of an endpoint.
     pub fn result(&self) -> String {
-        result(self.envelope(), &[], !RECOVERABLE.contains(&self.code))
+        result(self.envelope(), &[], !RECOVERABLE.contains(&self.code), None)
     }
 
     /// The result of a tool that is not folded. Without `isError`, a host would hold it to the tool's output schema.
     pub fn failed_result(&self) -> String {
-        result(self.envelope(), &[], true)
+        result(self.envelope(), &[], true, None)
     }
 
     fn envelope(&self) -> String {
@@ -88,19 +89,23 @@ impl Refusal {
 
 /// The result of an operation that we answer ourselves.
 pub fn success(data: &str) -> String {
-    result(success_envelope(data), &[], false)
+    result(Success(data), &[], false, None)
 }
 
 /// A server's reply to a call of its tool, as the reply of an endpoint.
-pub fn wrap(operation: &str, reply: &Message) -> Message {
-    let id = reply.id().unwrap_or("null");
-    let Some(outcome) = reply.result() else {
-        if reply.error_code() == Some(URL_ELICITATION_REQUIRED) {
-            return reply.clone();
-        }
-        let failure = failure(operation, reply.error_message().unwrap_or_default(), reply.error());
-        return Message::success(id, &failure.failed_result());
+pub fn wrap(operation: &str, reply: Message) -> Message {
+    let result = match reply.result() {
+        Some(outcome) => wrap_result(operation, outcome),
+        None if reply.error_code() == Some(URL_ELICITATION_REQUIRED) => return reply,
+        None => failure(operation, reply.error_message().unwrap_or_default(), reply.error()).failed_result(),
     };
+    let id = reply.id().unwrap_or("null").to_owned();
+    // It may be large, and the next step makes another copy.
+    drop(reply);
+    Message::success(&id, &result)
+}
+
+fn wrap_result(operation: &str, outcome: &str) -> String {
     let [content, structured, is_error, meta] =
         json::pick(outcome, ["content", "structuredContent", "isError", "_meta"]);
     let structured = structured.filter(|structured| *structured != "null");
@@ -113,18 +118,17 @@ pub fn wrap(operation: &str, reply: &Message) -> Message {
             _ => following.push(block),
         }
     }
-    let envelope = match (structured, texts.as_slice()) {
-        _ if is_error => {
-            let said: Vec<_> = texts.iter().copied().filter_map(json::string).collect();
-            failure(operation, said.join("\n").into(), structured).envelope()
-        }
-        (Some(structured), _) => success_envelope(structured),
-        (None, []) => success_envelope(if content.is_some() { "null" } else { outcome }),
-        (None, [text]) => success_envelope(&as_data(text)),
-        (None, texts) => success_envelope(&json::array(texts.iter().map(|text| as_data(text)))),
+    if is_error {
+        let said: Vec<_> = texts.into_iter().filter_map(json::string).collect();
+        return result(failure(operation, said.join("\n").into(), structured).envelope(), &following, true, meta);
+    }
+    let data = match (structured, texts.as_slice()) {
+        (Some(structured), _) => structured.into(),
+        (None, []) => content.map_or(outcome, |_| "null").into(),
+        (None, [text]) => as_data(text),
+        (None, texts) => json::array(texts.iter().map(|text| as_data(text))).into(),
     };
-    let result = result(envelope, &following, is_error);
-    Message::success(id, &if meta.is_some() { json::splice(&result, &["_meta"], meta) } else { result })
+    result(Success(&data), &following, false, meta)
 }
 
 /// The texts in a reply, one of which is a native server's envelope.
@@ -155,17 +159,26 @@ fn as_data(text: &str) -> Cow<'_, str> {
 
 /// Servers repeat structured content as text, for hosts that cannot read it.
 fn repeats(text: &str, structured: &str) -> bool {
-    structured.contains(text) || json::string(text).is_some_and(|text| canonical(&text) == canonical(structured))
+    structured.contains(text)
+        || json::string(text).is_some_and(|text| text == structured || canonical(&text) == canonical(structured))
 }
 
-fn success_envelope(data: &str) -> String {
-    [r#"{"success":true,"data":"#, data, "}"].concat()
+/// The envelope of this data.
+struct Success<'a>(&'a str);
+
+impl Display for Success<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, r#"{{"success":true,"data":{}}}"#, self.0)
+    }
 }
 
-fn result(envelope: String, following: &[&str], is_error: bool) -> String {
-    let envelope = serde_json::Value::String(envelope).to_string();
-    let mut parts = vec![r#"{"content":[{"type":"text","text":"#, &envelope, "}"];
-    parts.extend(following.iter().flat_map(|block| [",", block]));
-    parts.push(if is_error { r#"],"isError":true}"# } else { r#"],"isError":false}"# });
-    parts.concat()
+/// The envelope is escaped as it is written, and the rest is put around it in place, so that large data is copied once.
+fn result(envelope: impl Display, following: &[&str], is_error: bool, meta: Option<&str>) -> String {
+    let mut result = serde_json::to_string(&format_args!("{envelope}")).unwrap_or_default();
+    result.insert_str(0, r#"{"content":[{"type":"text","text":"#);
+    result.push('}');
+    result.extend(following.iter().flat_map(|block| [",", block]));
+    result.push_str(if is_error { r#"],"isError":true"# } else { r#"],"isError":false"# });
+    result.extend(meta.into_iter().flat_map(|meta| [r#","_meta":"#, meta]));
+    result + "}"
 }

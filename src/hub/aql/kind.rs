@@ -2,11 +2,14 @@
 
 use heck::ToSnakeCase;
 
+use super::Definition;
 use crate::config::Kind;
 use crate::jsonrpc::json;
 
 const DELETE: &str = "delete del remove rm rmdir clear drop reset purge destroy erase wipe truncate prune flush evict \
     expunge discard unlink unset unregister deregister uninstall revoke kill terminate forget nuke";
+/// What a destructive verb may run into with no break, as in `flushall` and `dropdb`.
+const OBJECTS: [&str; 11] = ["all", "db", "database", "table", "tree", "cache", "data", "file", "item", "node", "user"];
 const READ: &str = "get list read search find fetch describe show view count lookup inspect retrieve browse introspect";
 const CREATE: &str = "create add insert upload register append new";
 const UPDATE: &str = "update edit set rename move modify replace write overwrite put save upsert assign unassign \
@@ -27,20 +30,19 @@ const NOUNS_TOO: [(Kind, &str); 3] = [
 const SIDE_EFFECTS: &str = "save start stop hide highlight annotate";
 
 /// The kind of the tool with this name and definition, and whether it says that it is destructive.
-pub fn of_tool(name: &str, definition: &str) -> (Kind, bool) {
-    let [annotations, description, schema] = json::pick(definition, ["annotations", "description", "inputSchema"]);
-    let [read_only, destructive] = json::pick(annotations.unwrap_or("{}"), ["readOnlyHint", "destructiveHint"]);
+pub fn of_tool(name: &str, definition: &Definition) -> (Kind, bool) {
+    let [read_only, destructive] = json::pick(definition.annotations, ["readOnlyHint", "destructiveHint"]);
     let destructive = destructive == Some("true");
-    let by_name = of_name(name);
+    let words = words(name);
+    let by_name = of_words(name, &words);
     let claims_to_read = match read_only {
         Some("true") => true,
         Some("false") => false,
         _ => by_name == Some(Kind::Read),
     };
-    let description = description.and_then(json::string).unwrap_or_default();
     let kind = match by_name {
         Some(Kind::Delete) => Kind::Delete,
-        _ if claims_to_read && !destructive && !has_side_effect(name, &description, schema) => Kind::Read,
+        _ if claims_to_read && !destructive && !has_side_effect(&words, by_name, definition) => Kind::Read,
         Some(Kind::Create) if destructive => Kind::Update,
         Some(Kind::Read) | None => Kind::Execute,
         Some(kind) => kind,
@@ -50,13 +52,16 @@ pub fn of_tool(name: &str, definition: &str) -> (Kind, bool) {
 
 /// What the verbs in a name say, if it has any that we know.
 pub fn of_name(name: &str) -> Option<Kind> {
-    let words = words(name);
-    if words.iter().any(|word| is_in(DELETE, word)) {
+    of_words(name, &words(name))
+}
+
+fn of_words(name: &str, words: &[String]) -> Option<Kind> {
+    if words.iter().any(|word| is_destructive(word)) {
         return Some(Kind::Delete);
     }
     let clauses: Vec<_> = words.split(|word| is_in("and or then", word)).map(of_clause).collect();
     clauses.iter().flatten().next()?;
-    if clauses == [Some(Kind::Read)] && may_be_object(name, &words) {
+    if clauses == [Some(Kind::Read)] && may_be_object(name, words) {
         return None;
     }
     clauses.into_iter().map(|kind| kind.unwrap_or(Kind::Execute)).reduce(|first, second| match (first, second) {
@@ -64,6 +69,12 @@ pub fn of_name(name: &str) -> Option<Kind> {
         (Kind::Execute, _) | (_, Kind::Execute) => Kind::Execute,
         _ => first.max(second),
     })
+}
+
+fn is_destructive(word: &str) -> bool {
+    let singular = word.strip_suffix('s').unwrap_or(word);
+    is_in(DELETE, word)
+        || OBJECTS.iter().filter_map(|object| singular.strip_suffix(object)).any(|verb| is_in(DELETE, verb))
 }
 
 /// Whether its only verb may be the object of one that we do not know: `rotate_list`, but not `repos_list` or `repo.list`.
@@ -86,12 +97,14 @@ fn of_clause(words: &[String]) -> Option<Kind> {
     changes.or(reads_at.map(|_| Kind::Read))
 }
 
-fn has_side_effect(name: &str, description: &str, schema: Option<&str>) -> bool {
+fn has_side_effect(words: &[String], by_name: Option<Kind>, definition: &Definition) -> bool {
+    let description = json::string(definition.description).unwrap_or_default();
     let opening = description.split_whitespace().next().unwrap_or_default().to_lowercase();
-    let is_named_so = words(name).iter().take_while(|word| !is_in(READ, word)).any(|word| is_in(SIDE_EFFECTS, word));
-    let is_described_so = is_in(SIDE_EFFECTS, &opening) || (of_name(name).is_none() && is_in(CREATE, &opening));
-    let properties = json::members(schema.and_then(|schema| json::get(schema, &["properties"])).unwrap_or("{}"));
-    is_named_so || is_described_so || properties.iter().any(|(name, schema)| is_file_to_save(name, schema))
+    let is_named_so = words.iter().take_while(|word| !is_in(READ, word)).any(|word| is_in(SIDE_EFFECTS, word));
+    let is_described_so = is_in(SIDE_EFFECTS, &opening) || (by_name.is_none() && is_in(CREATE, &opening));
+    let saves_a_file = definition.properties.to_ascii_lowercase().contains("save")
+        && json::members(definition.properties).iter().any(|(name, schema)| is_file_to_save(name, schema));
+    is_named_so || is_described_so || saves_a_file
 }
 
 fn is_file_to_save(parameter: &str, schema: &str) -> bool {

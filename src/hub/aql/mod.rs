@@ -27,17 +27,34 @@ pub struct Operation {
     required: Vec<String>,
 }
 
+/// The parts of a tool's definition that we go by, as JSON source.
+pub struct Definition<'a> {
+    annotations: &'a str,
+    description: &'a str,
+    properties: &'a str,
+    required: &'a str,
+}
+
+impl<'a> Definition<'a> {
+    pub fn read(tool: &'a str) -> Self {
+        let [annotations, description, schema] =
+            json::pick(tool, ["annotations", "description", "inputSchema"]).map(|part| part.unwrap_or("{}"));
+        let [properties, required] = json::pick(schema, ["properties", "required"]);
+        Self { annotations, description, properties: properties.unwrap_or("{}"), required: required.unwrap_or("[]") }
+    }
+}
+
 impl Operation {
     pub fn new(tool: Item, server: &Server) -> Self {
-        let (kind, says_destructive) = kind::of_tool(&tool.key, &tool.json);
+        let definition = Definition::read(&tool.json);
+        let (kind, says_destructive) = kind::of_tool(&tool.key, &definition);
         let kind = server.operations.get(&tool.key).copied().unwrap_or(kind);
-        let schema = json::get(&tool.json, &["inputSchema"]).unwrap_or("{}");
-        let required = json::items(json::get(schema, &["required"]).unwrap_or("[]"));
+        let Definition { properties, required, .. } = definition;
         Self {
             kind,
             destructive: says_destructive || kind == Kind::Delete,
-            takes_token: json::get(schema, &["properties", trust::TOKEN]).is_some(),
-            required: required.into_iter().filter_map(json::string).map(String::from).collect(),
+            takes_token: properties.contains(trust::TOKEN) && json::get(properties, &[trust::TOKEN]).is_some(),
+            required: json::items(required).into_iter().filter_map(json::string).map(String::from).collect(),
             tool,
         }
     }

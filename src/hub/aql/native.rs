@@ -6,7 +6,7 @@ use super::batch::Step;
 use super::endpoints::{self, Endpoint};
 use super::envelope::{self, Refusal};
 use super::trust::Act;
-use super::{INTROSPECT, kind};
+use super::{Definition, INTROSPECT, kind};
 use crate::config::{Kind, Server};
 use crate::hub::item::Item;
 use crate::jsonrpc::{Message, json};
@@ -50,7 +50,7 @@ impl Door {
     pub fn of(tool: &Item, server: &Server) -> Option<Self> {
         let (prefix, rest) = tool.key.split_once(STEM)?;
         let family = if rest.is_empty() { rest } else { rest.strip_prefix('_')? };
-        let (by_definition, says_destructive) = kind::of_tool(&tool.key, &tool.json);
+        let (by_definition, says_destructive) = kind::of_tool(&tool.key, &Definition::read(&tool.json));
         let kind = kind_named(family).or(Some(by_definition).filter(|kind| matches!(kind, Kind::Read | Kind::Delete)));
         let door = Self { tool: tool.clone(), family: family.to_owned(), kind, says_destructive };
         (prefix.is_empty() || server.direct).then_some(door)

@@ -96,7 +96,7 @@ impl Tools {
             self.gate.note_reply(consent, &reply, SystemTime::now());
         }
         match (sequel.shape, &mut self.native) {
-            (Shape::Folded(operation), _) => return Outcome::Reply(envelope::wrap(&operation, &reply)),
+            (Shape::Folded(operation), _) => return Outcome::Reply(envelope::wrap(&operation, reply)),
             (Shape::Native { is_introspection: true, .. }, Some(native)) => native.learn(&reply, false),
             (Shape::Native { guessed: Some(request), .. }, Some(native)) => {
                 return if native.was_misled(&reply) { Outcome::Again(request) } else { Outcome::Reply(reply) };
