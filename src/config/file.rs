@@ -45,6 +45,9 @@ pub struct ServerFile {
 
 impl ServerFile {
     pub fn open(path: &Path, scope: Scope) -> Result<Self> {
+        // A cloned repository may bring a link to our stdin, or to a file that an edit would create.
+        let is_odd = scope == Scope::Project && path.symlink_metadata().is_ok() && !path.is_file();
+        ensure!(!is_odd, "{}: it is not a regular file", path.display());
         let document = Document::open(path)?;
         let approved = scope != Scope::Project || approvals::covers(&document)?;
         let mut file = Self { scope, entries: Vec::new(), approved, document, list: vec![OUR_LIST.to_owned()] };
@@ -125,6 +128,10 @@ impl ServerFile {
             ensure!(top.is_object(), "it must be an object, as in {{\"{OUR_LIST}\": {{}}}}");
             if self.scope != Scope::File {
                 check_version(&top)?;
+            }
+            // VS Code's `settings.json`.
+            if let Some(list) = top.pointer("/mcp/servers").filter(|list| list.is_object()) {
+                self.read_list(&top, vec!["mcp".to_owned(), "servers".to_owned()], list)?;
             }
             for (key, list) in ["servers", OUR_LIST].into_iter().filter_map(|key| member(&top, key)) {
                 self.read_list(&top, vec![key.clone()], list)?;

@@ -81,3 +81,15 @@ async fn a_literal_secret_reaches_a_project_s_file_only_when_allowed() {
     assert_eq!(saved(&home, USER_FILE), json!({}));
     assert_eq!(listed(&home).await, ["project safe on", "project gh on"]);
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_project_s_file_that_links_to_no_regular_file_is_neither_read_nor_written() {
+    for target in ["/dev/stdin", "elsewhere"] {
+        let home = Home::new();
+        std::os::unix::fs::symlink(target, home.path(PROJECT_FILE)).unwrap();
+        for line in ["list", "add s --project -- run"] {
+            assert!(refusal(&home, line).await.contains("not a regular file"), "{line}");
+        }
+    }
+}

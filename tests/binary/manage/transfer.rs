@@ -13,14 +13,15 @@ async fn import_takes_each_tool_s_file_into_our_shape() {
     );
     home.write("aql/mcpaql.config.json", r#"{"servers": [{"name": "aql", "adapter": "./gh", "trust": "admin"}]}"#);
     home.write("aql/gh/dist/server.js", "");
-    for file in ["pi.json", "code.json", "aql/mcpaql.config.json"] {
+    home.write("settings.json", r#"{"editor.tabSize": 2, "mcp": {"servers": {"set": {"command": "x"}}}}"#);
+    for file in ["pi.json", "code.json", "aql/mcpaql.config.json", "settings.json"] {
         run(&home, &format!("import {file}")).await.ok();
     }
     let servers = saved(&home, USER_FILE);
     assert_eq!(servers["pi"], json!({"url": "localhost:1"}));
     assert_eq!(servers["code"], json!({"type": "stdio", "command": "x", "odd": "${env:PATH}"}));
     assert_eq!((&servers["aql"]["endpointMode"], &servers["aql"]["trust"]), (&json!("multi"), &json!("admin")));
-    assert_eq!(listed(&home).await, ["global pi on", "global code on", "global aql on"]);
+    assert_eq!(listed(&home).await, ["global pi on", "global code on", "global aql on", "global set on"]);
 }
 
 #[tokio::test]
