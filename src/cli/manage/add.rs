@@ -38,8 +38,9 @@ pub const ADD: Command = Command {
 };
 
 fn add(args: Args) -> Result<ExitCode> {
-    let name = args.word(0, "NAME")?;
-    let keys = keys(name, &args).map_err(usage)?;
+    let mut words = args.words.iter().map(String::as_str);
+    let name = args.given.get("name").or_else(|| words.next()).ok_or_else(|| usage("NAME is missing; see --help"))?;
+    let keys = keys(name, words, &args).map_err(usage)?;
     let editor = Editor::open(&args)?;
     let file = editor.destination()?;
     let entry = Entry::typed(name, keys.into(), &env::current_dir()?).bound_for(&file);
@@ -56,12 +57,10 @@ fn add(args: Args) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn keys(name: &str, args: &Args) -> Result<Map<String, Value>> {
+fn keys<'a>(name: &str, mut words: impl Iterator<Item = &'a str>, args: &'a Args) -> Result<Map<String, Value>> {
     ensure!(!is_url(name), "the name comes first, and has no ':' or '/', as in: add NAME URL");
     ensure!(!name.trim().is_empty() && !name.contains(char::is_control), "NAME must be a line of text");
-    ensure!(args.given.get("name").is_none(), "--name does not apply; the server is called NAME");
     let mut keys = Map::new();
-    let mut words = args.words.iter().skip(1).map(String::as_str);
     let (mut headers, mut env) = (Map::new(), variables(args.values("env"))?);
     if let Some((command, arguments)) = args.rest.split_first() {
         ensure!(args.given.get("url").is_none(), "give a URL or a command, not both");
@@ -80,7 +79,7 @@ fn keys(name: &str, args: &Args) -> Result<Map<String, Value>> {
     }
     for (spec, value) in &args.given.0 {
         match spec.flag {
-            "url" => {}
+            "url" | "name" => {}
             "header" => headers.extend(read_headers([value.as_str()].into_iter())?),
             _ => keys.extend(spec.key().map(|key| (key, typed(spec.value, value)))),
         }

@@ -56,7 +56,10 @@ impl<'a> Editor<'a> {
 
     /// A broken file may hold the entry that is meant, so no other is touched in its place.
     pub fn ensure_readable(&self, chosen: Option<Scope>) -> Result<()> {
-        let is_in_the_way = |problem: &&Problem| matches!(problem, Problem::BrokenFile { scope, .. } if chosen.is_none_or(|chosen| chosen == *scope));
+        let is_in_the_way = |problem: &&Problem| match problem {
+            Problem::BrokenFile { scope, .. } => chosen.is_none_or(|chosen| chosen == *scope),
+            _ => false,
+        };
         self.config.problems.iter().find(is_in_the_way).map_or(Ok(()), |problem| Err(problem.clone().into()))
     }
 
@@ -83,7 +86,9 @@ impl<'a> Editor<'a> {
         if !unset.is_empty() {
             print::note(format!("'{}' needs {} in the environment of `serve`", entry.name, unset.join(", ")));
         }
-        if lookup::entry(&self.config, &entry.name).is_ok_and(|in_force| in_force.scope > entry.scope) {
+        let shadows =
+            |file: &ServerFile| file.approved && file.scope > entry.scope && file.entry(&entry.name).is_some();
+        if self.config.files.iter().any(shadows) {
             print::note(format!("in this folder, the project's '{}' is used in its place", entry.name));
         }
     }

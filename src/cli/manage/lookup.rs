@@ -56,7 +56,7 @@ pub fn unknown(config: &Config, name: &str) -> anyhow::Error {
     let nearest = config.entries().into_iter().map(|entry| (distance(name, &entry.name), &entry.name)).min();
     let advice = match (config.problems.iter().find(explains), nearest) {
         (Some(problem), _) => problem.to_string(),
-        (_, Some((0..=2, nearest))) => format!("did you mean '{nearest}'?"),
+        (_, Some((slips @ 0..=2, nearest))) if slips < name.chars().count() => format!("did you mean '{nearest}'?"),
         _ => format!("see `{PROGRAM} list`"),
     };
     let shown = if is_url(name) { "at that URL".to_owned() } else { format!("named '{name}'") };

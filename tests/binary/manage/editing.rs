@@ -136,3 +136,11 @@ async fn files_that_we_create_are_private() {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o77, 0, "{path:?}");
     }
 }
+
+#[tokio::test]
+async fn add_takes_its_name_and_url_as_flags_too() {
+    let home = Home::new();
+    run(&home, "add --name s --url localhost:1").await.ok();
+    assert_eq!(saved(&home, USER_FILE), json!({"s": {"url": "localhost:1"}}));
+    assert!(!refusal(&home, "remove x").await.contains("did you mean"));
+}
