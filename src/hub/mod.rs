@@ -22,7 +22,7 @@ use tracing::{error, warn};
 use self::member::Member;
 use self::outbox::{Action, Key};
 use self::router::Router;
-pub use self::tools::Preview;
+pub use self::tools::{Preview, only_reads};
 use crate::config::{Problem, Update};
 use crate::link::{self, Link, Output, Role, Status};
 use crate::stdio;

@@ -10,8 +10,8 @@ use super::FLAGS;
 use super::visit::{allowed_tools, choose};
 use crate::cli::manage::{JSON, exit_code};
 use crate::cli::{Args, Command, Options, print, usage};
-use crate::config::{Kind, Server, Trust};
-use crate::hub::Preview;
+use crate::config::{Server, Trust};
+use crate::hub::only_reads;
 use crate::jsonrpc::json;
 use crate::link::Client;
 
@@ -59,10 +59,8 @@ async fn call(server: &Server, client: &mut Client, tool: &str, arguments: &str)
     ensure!(server.tools.allows(tool), "'{tool}' is left out by includeTools or excludeTools of '{}'", server.name);
     // Typing the command is a confirmation, so the other levels of trust have nothing to ask.
     if server.trust == Some(Trust::Untrusted) {
-        let tools = allowed_tools(server, client).await?;
-        let kinds = Preview::of(server, &tools.iter().map(String::as_str).collect::<Vec<_>>()).kinds;
-        let reads = kinds.contains(&(tool.to_owned(), Kind::Read));
-        ensure!(reads, "'{}' is untrusted, and '{tool}' is not a tool that only reads", server.name);
+        let reads = only_reads(server, &allowed_tools(server, client).await?, tool, arguments);
+        ensure!(reads, "'{}' is untrusted, and this call of '{tool}' is not a read", server.name);
     }
     client.result("tools/call", &json::object([("name", &*json::quote(tool)), ("arguments", arguments)])).await
 }

@@ -88,8 +88,7 @@ fn list(args: &Args, list: List, headings: &[&str]) -> Result<ExitCode> {
 
 async fn tools(server: &Server, client: &mut Client) -> Result<Listing> {
     let tools = allowed_tools(server, client).await?;
-    let Preview { kinds, before, multi, unified } =
-        Preview::of(server, &tools.iter().map(String::as_str).collect::<Vec<_>>());
+    let Preview { kinds, before, multi, unified } = Preview::of(server, &tools);
     let kinds: serde_json::Map<_, _> = kinds.into_iter().map(|(name, kind)| (name, kind.name().into())).collect();
     let row = |tool: &String| {
         let name = field(tool, "name");

@@ -99,6 +99,10 @@ impl Native {
         }
     }
 
+    pub fn unlearn(&mut self) {
+        self.listed = None;
+    }
+
     /// Whether the server refused a call unrun because we guessed its endpoint wrongly, and asking can put that right.
     pub fn was_misled(&mut self, reply: &Message) -> bool {
         let is_mismatch = |text: &str| {

@@ -1,5 +1,7 @@
 //! What the host sends.
 
+use tracing::warn;
+
 use super::Router;
 use super::questions::has_id;
 use crate::hub::member::{Member, Pending, Presence, SHORT_PATIENCE};
@@ -26,9 +28,11 @@ impl Router {
                 (_, Some(id)) => self.cancel(id, &message),
                 ("notifications/initialized" | "notifications/cancelled", _) => {}
                 ("notifications/progress", _) => self.relay_progress(&message),
-                _ => {
+                (method, _) if method.starts_with("notifications/") => {
                     self.members.iter().filter(|it| it.is_ready).for_each(|it| self.out.server(it.key, message.clone()))
                 }
+                // A server may run a `tools/call` that has no id, which no filter or trust level has seen.
+                (method, _) => warn!("{method} has no id, and is dropped"),
             },
         }
     }

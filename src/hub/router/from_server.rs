@@ -73,6 +73,11 @@ impl Router {
             Pending::Lookup => {
                 member.lookup_due = None;
                 member.tools.learn(&reply);
+                // The calls that waited go on without it, and a later one asks again.
+                if reply.error_code() == Some(code::BRIDGE) {
+                    self.resume();
+                    self.members[at].tools.unlearn();
+                }
             }
             Pending::Call(sequel) => {
                 self.resources.note_result(&reply, member.key);

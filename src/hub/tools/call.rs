@@ -91,6 +91,10 @@ impl Tools {
         self.native.iter_mut().for_each(|native| native.learn(reply, true));
     }
 
+    pub fn unlearn(&mut self) {
+        self.native.iter_mut().for_each(Native::unlearn);
+    }
+
     pub fn finish(&mut self, sequel: Sequel, reply: Message) -> Outcome {
         if let Some(consent) = &sequel.consent {
             self.gate.note_reply(consent, &reply, SystemTime::now());

@@ -1,10 +1,12 @@
 //! One server's tools as the host sees them: filtered, named, and perhaps folded.
 
 mod call;
+mod preview;
 
 use std::collections::HashMap;
 
 pub use self::call::{Call, Outcome, Plan, Sequel};
+pub use self::preview::{Preview, only_reads};
 use super::aql::Operation;
 use super::aql::endpoints::{self, Endpoint};
 use super::aql::fold::Fold;
@@ -12,7 +14,7 @@ use super::aql::native::{Door, Entrance, Native};
 use super::aql::trust::{Gate, TOKEN};
 use super::item::Item;
 use super::names::Namer;
-use crate::config::{EndpointMode, Kind, Server, Trust};
+use crate::config::{EndpointMode, Server, Trust};
 use crate::jsonrpc::json;
 
 pub struct Tools {
@@ -122,33 +124,5 @@ impl Tools {
         };
         self.definitions.push(definition);
         self.routes.insert(name, route);
-    }
-}
-
-/// What folding makes of a server's tools. Sizes are bytes of JSON.
-pub struct Preview {
-    /// By the server's own names.
-    pub kinds: Vec<(String, Kind)>,
-    pub before: usize,
-    pub multi: usize,
-    pub unified: usize,
-}
-
-impl Preview {
-    /// `definitions` are as the server lists them.
-    pub fn of(server: &Server, definitions: &[&str]) -> Self {
-        let listed = definitions.iter().filter_map(|definition| Item::parse(definition, "name"));
-        let listed: Vec<_> = listed.filter(|tool| server.tools.allows(&tool.key)).collect();
-        let size = |mode| {
-            let (server, mut tools) = (Server { endpoint_mode: Some(mode), ..server.clone() }, Tools::new(server));
-            Namer::for_all(&[&server.name]).iter().for_each(|namer| tools.set(&listed, &server, namer));
-            json::array(&tools.definitions).len()
-        };
-        Self {
-            kinds: listed.iter().map(|tool| (tool.key.clone(), Operation::new(tool.clone(), server).kind)).collect(),
-            before: json::array(listed.iter().map(|tool| &tool.json)).len(),
-            multi: size(EndpointMode::Multi),
-            unified: size(EndpointMode::Unified),
-        }
     }
 }

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 
-use super::{aql, arguments, configure, entry, envelope, hub, named, start, with_tools};
+use super::{aql, arguments, configure, definitions, entry, envelope, hub, named, start, with_tools};
 use crate::support::{Home, Host, call, failure, notification, said, success, text, until};
 
 fn trusting(level: &str) -> Value {
@@ -106,4 +106,35 @@ async fn a_host_with_elicitation_asks_the_person_and_only_a_yes_runs_the_call() 
     host.send(success(&asked(4).await, json!({"action": "accept", "content": {}})));
     assert_eq!(envelope(&host.reply(4).await)["success"], true);
     assert_eq!(arguments(&server), [json!({"node": 4})]);
+}
+
+#[tokio::test]
+async fn a_call_with_no_id_reaches_no_server() {
+    let server = named("get drop").await;
+    let (_home, host) = hub(json!({"s": entry(&server, json!({"trust": "untrusted"}))})).await;
+    host.send(notification("tools/call", json!({"name": "drop"})));
+    assert_eq!(said(&host.call("s_get", json!({})).await), "get");
+    assert_eq!(arguments(&server), [json!({})]);
+}
+
+#[tokio::test]
+async fn the_call_command_sends_an_untrusted_native_server_only_reads() {
+    let (server, home) = (named("mcp_aql_read").await, Home::new());
+    configure(&home, json!({"s": entry(&server, json!({"trust": "untrusted"}))}));
+    let (read, delete) = (json!({"operation": "list_all"}), json!({"operation": "delete_all"}));
+    for (arguments, code) in [(&delete, 1), (&json!({"operations": [read, delete]}), 1), (&read, 0)] {
+        assert_eq!(home.run(&["call", "s", "mcp_aql_read", &arguments.to_string()]).await.code, Some(code));
+    }
+    assert_eq!(arguments(&server), [read]);
+}
+
+#[tokio::test]
+async fn a_native_server_is_asked_for_its_kinds_again_after_an_outage() {
+    let listing = json!({"success": true, "data": {"operations": [{"name": "retire", "semantic_category": "DELETE"}]}});
+    let server = with_tools(definitions("mcp_aql"), move |_, _| text(&listing.to_string())).await;
+    let (_home, host) = hub(json!({"s": entry(&server, json!({"retries": 0}))})).await;
+    server.stop().await;
+    assert_eq!(host.call("s_aql", json!({"operation": "retire"})).await["error"]["code"], -32000);
+    server.start().await;
+    assert_eq!(outcome(&host, "s_aql", "retire", json!({})).await, "CONFIRMATION_REQUIRED");
 }
