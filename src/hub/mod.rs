@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
+use tokio::task::coop::unconstrained;
 use tokio::time::{Instant, sleep_until};
 use tracing::{error, warn};
 
@@ -88,7 +89,8 @@ impl Hub {
             };
             tokio::select! {
                 biased;
-                Some((key, output)) = self.events.recv() => self.handle(key, output),
+                // Unconstrained, so that each turn empties the queue however much the links put in.
+                Some((key, output)) = unconstrained(self.events.recv()) => self.handle(key, output),
                 Some(update) = changes.recv() => self.update(update),
                 () = wake_at(self.router.deadline()) => self.router.at(Instant::now()).resume(),
                 message = next, if self.router.held() < MOST_HELD => match message {
@@ -119,7 +121,7 @@ impl Hub {
     async fn turn(&mut self, limit: Option<Instant>) {
         self.carry_out();
         tokio::select! {
-            Some((key, output)) = self.events.recv() => self.handle(key, output),
+            Some((key, output)) = unconstrained(self.events.recv()) => self.handle(key, output),
             () = wake_at(self.router.deadline().into_iter().chain(limit).min()) => self.router.at(Instant::now()).resume(),
         }
     }

@@ -197,3 +197,10 @@ fn a_server_loses_its_tools_only_if_it_stays_down_and_does_not_wait() {
     trial.router.on_ready(1, "{}");
     assert_eq!(trial.until(13_000), [CHANGED]);
 }
+
+#[test]
+fn a_chatty_server_ends_the_wait_for_instructions_and_loses_no_message() {
+    let mut trial = Trial::new(&[("chatty", false)], &[1]);
+    (0..1000).for_each(|_| trial.router.on_server(1, Message::notification("chat", None)));
+    assert_eq!(trial.until(0), [vec!["greeting"], vec!["chat"; 1000]].concat());
+}

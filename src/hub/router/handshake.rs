@@ -17,6 +17,8 @@ const VERSIONS: [&str; 4] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-
 const FIRST_PATIENCE: Duration = Duration::from_millis(5100);
 /// A server's instructions can travel only in the handshake, so it waits a moment for those that are not remembered.
 const INSTRUCTIONS_PATIENCE: Duration = Duration::from_millis(300);
+/// It waits no longer once servers have sent this many messages.
+const MOST_EARLY: usize = 256;
 
 #[derive(Default)]
 pub struct Handshake {
@@ -91,6 +93,10 @@ impl Router {
         match self.handshake.unanswered {
             Some(_) => self.handshake.early.push(message),
             None => self.out.host(message),
+        }
+        if self.handshake.early.len() >= MOST_EARLY {
+            self.handshake.unanswered.iter_mut().for_each(|(_, due)| *due = self.now);
+            self.answer_handshake();
         }
     }
 }

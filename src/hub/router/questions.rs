@@ -116,7 +116,7 @@ pub fn no_host(id: &str) -> Message {
 }
 
 pub fn has_id(request: &Message, id: &str) -> bool {
-    request.id().is_some_and(|own| Id::new(own).matches(id))
+    request.id().is_some_and(|own| Id::new(own).is(id))
 }
 
 /// Our form has no fields. A host that adds a box to tick all the same may send it back unticked.

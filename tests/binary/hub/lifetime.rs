@@ -140,3 +140,15 @@ async fn an_entry_that_starts_this_same_serve_is_refused() {
         until(name, || host.stderr().lines().any(is_refusal).then_some(())).await;
     }
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_program_that_floods_holds_up_neither_the_host_nor_the_end() {
+    let home = Home::new();
+    configure(&home, json!({"s": {"command": "yes", "args": [notification(CHANGED, json!({})).to_string()]}}));
+    let mut host = home.host(&["serve"]);
+    host.handshake(json!({})).await;
+    assert_eq!(host.ask("ping", json!({})).await["result"], json!({}));
+    host.terminate();
+    assert_eq!(host.exit().await, Some(0));
+}
