@@ -1,5 +1,6 @@
 //! Choosing servers, and connecting to them side by side for one piece of work.
 
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
@@ -19,6 +20,8 @@ use crate::stdio;
 
 /// How long programs get to end after an interruption.
 const CLOSING_LIMIT: Duration = Duration::from_secs(3);
+/// For a launcher, which downloads its server on the first run.
+const DOWNLOAD_PATIENCE: Duration = Duration::from_secs(60);
 
 /// The servers that a command is about.
 pub struct Chosen {
@@ -74,7 +77,7 @@ impl Chosen {
         let _logging = start_logging(&log_options(args).resolve(&Variables::default()).map_err(usage)?, Vec::new())?;
         let may_retry = args.given.get("retries").is_some();
         let visit = move |mut server: Server| {
-            server.settings.timeout = server.settings.timeout.or(patience);
+            server.settings.timeout = server.settings.timeout.or(patience.map(|usual| patience_with(&server, usual)));
             server.settings.retries = if may_retry { server.settings.retries } else { 0 };
             let (work, span) = (work.clone(), tracing::error_span!("", server = server.name));
             async move {
@@ -136,17 +139,40 @@ async fn unless_interrupted<T>(work: impl Future<Output = T>) -> Result<T> {
     bail!("interrupted")
 }
 
+fn patience_with(server: &Server, usual: Duration) -> Duration {
+    let downloads = server.settings.program.as_ref().is_some_and(|it| is_one_of(it, &["npx", "bunx", "uvx"]));
+    if downloads { DOWNLOAD_PATIENCE } else { usual }
+}
+
+fn is_one_of(program: &Program, names: &[&str]) -> bool {
+    Path::new(&program.command).file_stem().is_some_and(|stem| names.iter().any(|name| stem == *name))
+}
+
 fn with_hint(error: anyhow::Error, program: Option<&Program>) -> anyhow::Error {
-    let Some(Program { command, args, .. }) = program else { return error };
-    let is_docker = std::path::Path::new(command).file_stem().is_some_and(|name| name == "docker" || name == "podman");
+    let Some(Program { args, .. }) = program.filter(|it| is_one_of(it, &["docker", "podman"])) else { return error };
     let keeps_stdin = |word: &String| {
         let letters = word.strip_prefix('-').filter(|letters| letters.chars().all(|letter| "itdP".contains(letter)));
         word.starts_with("--interactive") || letters.is_some_and(|letters| letters.contains('i'))
     };
     let runs =
         args.iter().any(|word| word == "run") && args.first().is_none_or(|first| first != "mcp" && first != "compose");
-    if is_docker && runs && !args.iter().any(keeps_stdin) {
+    if runs && !args.iter().any(keeps_stdin) {
         return anyhow!("{error:#}; `docker run` needs -i, or it closes the server's stdin");
     }
     error
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::settings::{Settings, parse_url};
+
+    #[test]
+    fn a_launcher_gets_time_to_download() {
+        for (command, seconds) in [("npx", 60), ("tools/uvx.exe", 60), ("node", 10)] {
+            let mut server = Server::plain("s".to_owned(), Settings::new(parse_url("localhost").unwrap()));
+            server.settings.program = Some(Program { command: command.to_owned(), ..Program::default() });
+            assert_eq!(patience_with(&server, Duration::from_secs(10)).as_secs(), seconds, "{command}");
+        }
+    }
 }
