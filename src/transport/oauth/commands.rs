@@ -10,7 +10,7 @@ use super::callback::redirect_uri;
 use super::challenge::Challenge;
 use super::sign_in::{Person, SignIn};
 use super::store::{Grant, Store};
-use super::turn::{Note, Turn};
+use super::turn::{Note, Request, Turn};
 use super::{discovery, remedy, web};
 use crate::settings::{Settings, redacted};
 
@@ -23,7 +23,7 @@ const PROBE: &str = r#"{"jsonrpc":"2.0","id":0,"method":"tools/list"}"#;
 pub async fn login(settings: &Settings, tell: impl Fn(&str, bool) + Send + Sync) -> Result<bool> {
     ensure!(!settings.headers.contains_key(AUTHORIZATION), "an Authorization header of your own turns OAuth off");
     let server = redacted(&settings.url);
-    let (account, person) = (Account::new(settings)?, Person { tell: &tell, opens_browser: true });
+    let (account, person) = (Account::new(settings)?, Person { tell: &tell, opens_browser: true, ran_login: true });
     let challenge = probe(settings, None).await?;
     let outcome = sign_in(&account, challenge.as_ref(), &person).await;
     let answer = if challenge.is_some() { ", which answered HTTP 401" } else { "" };
@@ -72,7 +72,7 @@ async fn probe(settings: &Settings, grant: Option<&Grant>) -> Result<Option<Chal
 
 /// Takes the address at which a browser on another machine ended to the callback, whichever process listens there.
 pub async fn paste(settings: &Settings, address: &str) -> Result<()> {
-    let Some(Note::Asking { port: Some(port), .. }) = Turn::in_browser(&Store::of(settings)?).note() else {
+    let Some(Note::Asking(Request { port: Some(port), .. })) = Turn::in_browser(&Store::of(settings)?).note() else {
         bail!("no sign-in is waiting for a browser");
     };
     let (_, query) = address.split_once('?').context("that is not the address that the browser was sent back to")?;

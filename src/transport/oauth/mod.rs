@@ -164,7 +164,7 @@ impl Authorizer {
             }
         }
         let tell = |prompt: &str, _| waiting(format!("{prompt}, or {}", account.login_hint()));
-        let person = Person { tell: &tell, opens_browser };
+        let person = Person { tell: &tell, opens_browser, ran_login: false };
         let found = remedy::find(&account, challenge, refused.as_ref(), &mut tried, attended.then_some(&person)).await;
         let mut memory = self.memory();
         match found {

@@ -64,7 +64,7 @@ pub async fn find(
             let asked_in_vain = grant.stepped_up && grant.scopes.covers(&scopes);
             ensure!(
                 tried.step_ups < MOST_STEP_UPS && !asked_in_vain,
-                "even a sign-in for '{}' was not enough",
+                "even a sign-in for '{}' was not enough; to sign in again, {hint}",
                 grant.scopes
             );
         } else {

@@ -1,10 +1,11 @@
 //! A new sign-in: in a browser, with a code on another device, or as the client itself.
 
 use std::fmt;
+use std::fs::File;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 use tracing::info;
 
 use super::account::Account;
@@ -13,7 +14,7 @@ use super::discovery::{Provider, Resource, lists};
 use super::scopes::{OFFLINE_ACCESS, Scopes};
 use super::store::{Client, Grant, Moment, Registration, Tokens, now};
 use super::token::Endpoint;
-use super::turn::{Note, Turn};
+use super::turn::{Note, Request, Turn};
 use super::web::{self, Refusal, excerpt};
 use super::{browser, client};
 use crate::settings::{Settings, redacted};
@@ -21,11 +22,16 @@ use crate::settings::{Settings, redacted};
 /// How long a person has.
 pub const PATIENCE: Duration = Duration::from_secs(600);
 const POLL: Duration = Duration::from_millis(100);
+/// How long `login` gives the tab of a bridge, before it opens that page itself.
+const TAB_PATIENCE: Duration = Duration::from_secs(2);
+const STARTING: &str = "Another process is starting the sign-in; wait for it";
 
 pub struct Person<'a> {
     /// Shows them what they must do, and learns whether that ends with a browser coming back to us.
     pub tell: &'a (dyn Fn(&str, bool) + Send + Sync),
     pub opens_browser: bool,
+    /// They have asked for this sign-in themselves.
+    pub ran_login: bool,
 }
 
 #[derive(Debug)]
@@ -86,7 +92,7 @@ impl SignIn<'_> {
         let turn = if self.uses_device() { Turn::on_device(store) } else { Turn::in_browser(store) };
         let _lock = match turn.take()? {
             Some(lock) => lock,
-            None => timeout(PATIENCE, wait_for(&turn, person)).await.map_err(|_| Unanswered)??,
+            None => timeout(PATIENCE, self.wait_for(&turn, person)).await.map_err(|_| Unanswered)??,
         };
         if let Some(grant) = self.made_elsewhere()? {
             return Ok(grant);
@@ -99,6 +105,33 @@ impl SignIn<'_> {
             Err(error) => turn.leave(&Note::Failed(format!("{error:#}")))?,
         }
         outcome
+    }
+
+    /// Passes the holder's prompt on until the turn is free. Its failure is ours: one refusal must not open more tabs.
+    async fn wait_for(&self, turn: &Turn<'_>, person: &Person<'_>) -> Result<File> {
+        let mut told = None;
+        // A person runs `login` because the bridge's tab never came up, or has been closed.
+        let mut own_tab = person.ran_login.then(|| Instant::now() + TAB_PATIENCE);
+        loop {
+            sleep(POLL).await;
+            let request = match (turn.take()?, turn.note()) {
+                (Some(_), Some(Note::Failed(cause))) => return Err(anyhow!(cause)),
+                (Some(_), Some(Note::Unanswered)) => return Err(Unanswered.into()),
+                (Some(lock), _) => return Ok(lock),
+                (None, Some(Note::Asking(request))) => request,
+                (None, _) if told.is_some() => continue,
+                (None, _) => Request { prompt: STARTING.to_owned(), ..Request::default() },
+            };
+            if told.as_ref() != Some(&request) {
+                (person.tell)(&request.prompt, request.port.is_some());
+            }
+            if let Some(page) = &request.unseen
+                && own_tab.take_if(|due| *due <= Instant::now()).is_some()
+            {
+                browser::open(&web::vetted(&self.account.settings.url, page)?);
+            }
+            told = Some(request);
+        }
     }
 
     fn uses_device(&self) -> bool {
@@ -136,7 +169,9 @@ impl SignIn<'_> {
         let client = self.client(Some(callback.port)).await?;
         let endpoint = self.endpoint(&client)?;
         let authorization = endpoint.authorization(url, redirect_uri(callback.port), &self.scopes)?;
-        self.ask(turn, person, format!("open {} in a browser", authorization.url), Some(callback.port))?;
+        let prompt = self.prompt(format!("open {} in a browser", authorization.url));
+        let unseen = (!person.ran_login).then(|| authorization.url.to_string());
+        ask(turn, person, Request { prompt, port: Some(callback.port), unseen })?;
         if person.opens_browser {
             browser::open(&authorization.url);
         }
@@ -156,17 +191,15 @@ impl SignIn<'_> {
         let code = endpoint.device_code(url, &self.scopes).await?;
         let page = code.verification_uri_complete().map_or(code.verification_uri().as_str(), |page| page.secret());
         let (page, user_code) = (web::vetted(server, page)?, excerpt(code.user_code().secret()));
-        self.ask(turn, person, format!("open {page} on any device, with the code {user_code}"), None)?;
+        let prompt = self.prompt(format!("open {page} on any device, with the code {user_code}"));
+        ask(turn, person, Request { prompt, ..Request::default() })?;
         let tokens = timeout(PATIENCE, endpoint.await_device(&code)).await.map_err(|_| Unanswered)??;
         self.keep(&client, tokens).await
     }
 
-    fn ask(&self, turn: &Turn, person: &Person, task: String, port: Option<u16>) -> Result<()> {
+    fn prompt(&self, task: String) -> String {
         let Settings { name, url, .. } = &self.account.settings;
-        let prompt = format!("To sign in to {}, {task}", name.as_deref().unwrap_or(url.authority()));
-        turn.leave(&Note::Asking { prompt: prompt.clone(), port })?;
-        (person.tell)(&prompt, port.is_some());
-        Ok(())
+        format!("To sign in to {}, {task}", name.as_deref().unwrap_or(url.authority()))
     }
 
     /// Listens on `--callback-port`, else on the port that was registered if it is free, else on any.
@@ -230,22 +263,8 @@ impl SignIn<'_> {
     }
 }
 
-/// Passes the holder's prompt on until the turn is free. Its failure is ours: one refusal must not open seven more tabs.
-async fn wait_for(turn: &Turn<'_>, person: &Person<'_>) -> Result<std::fs::File> {
-    let mut told = String::new();
-    loop {
-        sleep(POLL).await;
-        let (prompt, port) = match (turn.take()?, turn.note()) {
-            (Some(_), Some(Note::Failed(cause))) => return Err(anyhow!(cause)),
-            (Some(_), Some(Note::Unanswered)) => return Err(Unanswered.into()),
-            (Some(lock), _) => return Ok(lock),
-            (None, Some(Note::Asking { prompt, port })) => (prompt, port),
-            (None, _) if told.is_empty() => ("Another process is starting the sign-in; wait for it".to_owned(), None),
-            (None, _) => continue,
-        };
-        if prompt != told {
-            (person.tell)(&prompt, port.is_some());
-            told = prompt;
-        }
-    }
+fn ask(turn: &Turn, person: &Person, request: Request) -> Result<()> {
+    turn.leave(&Note::Asking(request.clone()))?;
+    (person.tell)(&request.prompt, request.port.is_some());
+    Ok(())
 }

@@ -12,13 +12,19 @@ use crate::state;
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Note {
-    /// What the person must do, and the port that their browser will return to.
-    Asking {
-        prompt: String,
-        port: Option<u16>,
-    },
+    Asking(Request),
     Failed(String),
     Unanswered,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    /// What the person must do.
+    pub prompt: String,
+    /// Where their browser will return to.
+    pub port: Option<u16>,
+    /// The page that a bridge has tried to open, which the person may never have seen.
+    pub unseen: Option<String>,
 }
 
 /// Each flow has its own turn, so that `login --device-code` need not wait for a browser that cannot open.

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::world::{World, echo, logged, served};
-use crate::support::{Home, Host, Ran, Server, notification};
+use crate::support::{Home, Host, Ran, Server, hello, notification};
 
 #[tokio::test]
 async fn login_serves_later_bridges_until_logout() {
@@ -43,7 +43,19 @@ async fn login_finishes_the_sign_in_that_a_bridge_holds() {
     login.send(redirect);
     assert_eq!(login.exit().await, Some(0), "{}", login.stderr());
     served(&host).await;
-    assert_eq!(world.tabs().len(), 1);
+}
+
+#[tokio::test]
+async fn login_opens_the_page_that_a_bridge_could_not() {
+    let world = World::new().await;
+    let host = Host::start(world.command(&["--url"], &[]).env("BROWSER", "true"));
+    host.send(hello(json!({})));
+    logged(&host, "To sign in").await;
+    let mut login = world.login(&[]);
+    world.approve(0).await;
+    assert_eq!(login.exit().await, Some(0), "{}", login.stderr());
+    served(&host).await;
+    assert_eq!((world.tabs().len(), world.requests("/register").len()), (1, 1));
 }
 
 #[tokio::test]
