@@ -16,18 +16,16 @@ pub struct Challenge {
 impl Challenge {
     /// `None` if a bearer token would not help. A 401 with no header counts: revision 2025-03-26 asks for none.
     pub fn of(status: StatusCode, headers: &HeaderMap) -> Option<Self> {
-        let mut values = headers.get_all(WWW_AUTHENTICATE).iter();
-        let challenge = match values.find_map(|value| Self::parse(&String::from_utf8_lossy(value.as_bytes()))) {
-            None if !headers.contains_key(WWW_AUTHENTICATE) => Self::default(),
-            found => found?,
-        };
+        let values = headers.get_all(WWW_AUTHENTICATE).iter().map(|value| String::from_utf8_lossy(value.as_bytes()));
+        let list = values.collect::<Vec<_>>().join(",");
+        let challenge = if list.is_empty() { Self::default() } else { Self::parse(&list)? };
         (status == StatusCode::UNAUTHORIZED || status == StatusCode::FORBIDDEN && challenge.lacks_scope)
             .then_some(challenge)
     }
 
-    /// The first `Bearer` challenge of a header, which may list other schemes around it.
+    /// What a list of challenges says under `Bearer`. There may be several: a gateway adds its own to the server's.
     pub fn parse(mut rest: &str) -> Option<Self> {
-        let mut found: Option<Self> = None;
+        let (mut found, mut is_bearer) = (None::<Self>, false);
         loop {
             rest = rest.trim_start_matches([',', ' ', '\t']);
             let (name, after) = rest.split_at(rest.find([',', ' ', '\t', '=']).unwrap_or(rest.len()));
@@ -35,12 +33,15 @@ impl Challenge {
                 Some(after) => {
                     let value;
                     (value, rest) = split_value(after.trim_start());
-                    if let Some(challenge) = &mut found {
+                    if let Some(challenge) = found.as_mut().filter(|_| is_bearer) {
                         challenge.set(name, value);
                     }
                 }
-                None if name.is_empty() || found.is_some() => return found,
-                None => (found, rest) = (name.eq_ignore_ascii_case("Bearer").then(Self::default), after),
+                None if name.is_empty() => return found,
+                None => {
+                    (is_bearer, rest) = (name.eq_ignore_ascii_case("Bearer"), after);
+                    found = found.or(is_bearer.then(Self::default));
+                }
             }
         }
     }

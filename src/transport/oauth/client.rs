@@ -75,15 +75,6 @@ impl Registration {
     }
 }
 
-#[derive(Deserialize)]
-struct Registered {
-    client_id: String,
-    client_secret: Option<String>,
-    client_secret_expires_at: Option<u64>,
-    token_endpoint_auth_method: Option<AuthMethod>,
-    scope: Option<Scopes>,
-}
-
 /// Registers a client (RFC 7591) that is called back on `port`, or one for the device flow.
 pub async fn register(
     settings: &Settings,
@@ -103,21 +94,23 @@ pub async fn register(
     if scoped != plain && matches!(answer.status.as_u16(), 400 | 403) {
         answer = post(settings, &url, &plain).await?;
     }
-    let Some(registered) = Registered::deserialize(&answer.json).ok().filter(|_| answer.status.is_success()) else {
+    let Some(id) = answer.text("client_id").filter(|_| answer.status.is_success()) else {
         ensure!(!provider.is_guess || answer.is_passing(), NoOAuth);
         bail!("{} did not register us ({}); a client of your own goes in --client-id", redacted(&url), reason(&answer));
     };
-    let secret = registered.client_secret.filter(|secret| !secret.is_empty());
-    let method = match secret {
-        Some(_) => registered.token_endpoint_auth_method.unwrap_or_else(|| method_for_secret(provider)),
-        None => AuthMethod::None,
+    // Issuers differ in how they write the rest, and none of it is worth failing for.
+    let secret = answer.text("client_secret").map(str::to_owned);
+    let method = match AuthMethod::deserialize(&answer.json["token_endpoint_auth_method"]) {
+        _ if secret.is_none() => AuthMethod::None,
+        said => said.unwrap_or_else(|_| method_for_secret(provider)),
     };
+    let end = answer.json["client_secret_expires_at"].as_u64().filter(|end| *end != 0);
     Ok(Registration {
         issuer: provider.issuer.clone(),
-        client: Client { id: registered.client_id, secret, method },
+        client: Client { id: id.to_owned(), secret, method },
         port,
-        scopes: registered.scope.filter(|scopes| !scopes.is_empty()),
-        expires_at: registered.client_secret_expires_at.filter(|end| *end != 0).map(|end| end.saturating_mul(1000)),
+        scopes: answer.text("scope").map(Scopes::parse),
+        expires_at: end.map(|end| end.saturating_mul(1000)),
     })
 }
 
@@ -143,8 +136,8 @@ fn metadata(provider: &Provider, port: Option<u16>) -> Value {
     })
 }
 
-fn reason(Answer { status, json }: &Answer) -> String {
-    let text = |key| json.get(key).and_then(Value::as_str).map(str::to_owned);
+fn reason(answer: &Answer) -> String {
+    let text = |key| answer.text(key).map(str::to_owned);
     let refusal = text("error").map(|code| format!(": {}", Refusal { code, description: text("error_description") }));
-    format!("HTTP {status}{}", refusal.unwrap_or_default())
+    format!("HTTP {}{}", answer.status, refusal.unwrap_or_default())
 }

@@ -24,6 +24,7 @@ fn finds_the_bearer_challenge_among_others() {
         r#"bearer Scope = "read  write read",resource_metadata=https://a.test/m?x=1"#,
         r#"Bearer realm="a, \"scope=x\"" scope="read write" resource_metadata="https://a.test/m?x=1""#,
         r#"Negotiate YQ==, Basic realm="Bearer", scope=no, Bearer scope="read write", resource_metadata="https://a.test/m?x=1", DPoP scope=no"#,
+        r#"Bearer realm="gateway", Basic scope=no, Bearer scope="read write", resource_metadata="https://a.test/m?x=1""#,
     ] {
         assert_eq!(Challenge::parse(header).as_ref(), Some(&expected), "{header}");
     }
@@ -39,6 +40,14 @@ proptest! {
         let challenge = Challenge::parse(&format!(r#"Bearer resource_metadata="{quoted}", {noise}"#)).unwrap();
         prop_assert_eq!(challenge.resource_metadata, Some(value));
         prop_assert_eq!(Challenge::parse(&noise), None);
+    }
+
+    #[test]
+    fn any_header_is_read_to_its_end(header in r#"(Bearer|Basic|scope|error|[ ,="\\\t\n\u{a0}\u{2003}]|\PC){0,24}"#) {
+        prop_assert!(Challenge::parse(&header).is_none() || header.to_lowercase().contains("bearer"));
+        // It may end inside a quoted string.
+        let closed = ["", " \""].map(|end| Challenge::parse(&format!("{header}{end}, x=y, Bearer scope=last")));
+        prop_assert!(closed.into_iter().flatten().any(|challenge| challenge.scopes.contains("last")));
     }
 }
 

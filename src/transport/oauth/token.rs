@@ -3,7 +3,7 @@
 use std::pin::Pin;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderValue, Method, StatusCode};
 use oauth2::basic::{BasicClient, BasicTokenResponse};
@@ -13,7 +13,7 @@ use oauth2::{
     PkceCodeVerifier, RedirectUrl, RefreshToken, RequestTokenError, StandardDeviceAuthorizationResponse,
     StandardErrorResponse, TokenResponse, TokenUrl,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 use url::{Url, form_urlencoded};
 
 use super::assertion::Key;
@@ -156,14 +156,21 @@ impl<'c> AsyncHttpClient<'c> for Endpoint<'_> {
     }
 }
 
-/// An answer as RFC 6749 would have it. Real servers refuse with 200, quote `expires_in`, and echo secrets in errors.
+/// An answer as RFC 6749 would have it. Real servers refuse with 200 or in words of their own, quote `expires_in`,
+/// and echo secrets in errors.
 fn standard_response<'a>(url: &Url, answer: Answer, secrets: impl Iterator<Item = &'a str>) -> Result<HttpResponse> {
-    let code = answer.json.get("error").and_then(Value::as_str).filter(|code| !code.is_empty());
+    let code = answer.text("error");
     let is_passing = answer.is_passing() || matches!(code, Some("server_error" | "temporarily_unavailable"));
-    let is_clear = code == Some("slow_down") || !is_passing && (code.is_some() || answer.status.is_success());
-    ensure!(is_clear, "{} answered HTTP {}", redacted(url), answer.status);
-    let status = if code.is_some() { StatusCode::BAD_REQUEST } else { StatusCode::OK };
-    let Value::Object(mut fields) = answer.json else { return Err(anyhow!("{} sent no JSON", redacted(url))) };
+    let is_refusal = code == Some("slow_down") || code.is_some() && !is_passing;
+    let (status, json) = match answer.status {
+        _ if is_refusal => (StatusCode::BAD_REQUEST, answer.json),
+        status @ (StatusCode::BAD_REQUEST | StatusCode::UNAUTHORIZED) if !is_passing => {
+            (status, json!({"error": format!("HTTP {status}")}))
+        }
+        status if status.is_success() && !is_passing => (StatusCode::OK, answer.json),
+        status => bail!("{} answered HTTP {status}", redacted(url)),
+    };
+    let Value::Object(mut fields) = json else { bail!("{} sent no JSON", redacted(url)) };
     if let Some(lifetime) = fields.get_mut("expires_in") {
         *lifetime = lifetime.as_f64().or_else(|| lifetime.as_str()?.parse().ok()).map(|seconds| seconds as u64).into();
     }

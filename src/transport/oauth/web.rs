@@ -71,6 +71,11 @@ fn unreachable(url: &Url, error: reqwest::Error) -> anyhow::Error {
 }
 
 impl Answer {
+    /// A member of the body, if it is a text and not empty.
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.json.get(key)?.as_str().filter(|text| !text.is_empty())
+    }
+
     /// Whether the same request may fare better later.
     pub fn is_passing(&self) -> bool {
         self.status.is_server_error() || matches!(self.status.as_u16(), 408 | 429)

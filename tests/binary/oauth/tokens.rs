@@ -61,6 +61,29 @@ async fn invalid_grant_signs_in_again_and_invalid_client_registers_again() {
 }
 
 #[tokio::test]
+async fn a_refresh_that_is_refused_in_the_issuers_own_words_signs_in_again() {
+    let world = World::new().await;
+    let host = world.signed_in(&[]).await;
+    for (tab, refusal) in [(1, (400, json!({"detail": "expired"}))), (2, (401, json!("Unauthorized")))] {
+        world.state().access_tokens.clear();
+        world.state().token_errors = vec![refusal];
+        host.send(call(tab, "echo", json!({})));
+        world.approve(tab).await;
+        assert_eq!(said(&host.reply(tab).await), "OK");
+    }
+}
+
+#[tokio::test]
+async fn a_registration_needs_only_its_id_and_secret_in_standard_form() {
+    let world = World::new().await;
+    world.state().registration = json!({
+        "client_secret": "hush", "client_secret_expires_at": "0", "scope": ["read"], "token_endpoint_auth_method": "",
+    });
+    world.signed_in(&[]).await;
+    assert!(world.requests("/token")[0].header("authorization").unwrap().starts_with("Basic "));
+}
+
+#[tokio::test]
 async fn a_forgotten_registration_is_made_afresh_once() {
     let world = World::new().await;
     world.signed_in(&[]).await;

@@ -20,9 +20,10 @@ pub fn fields(query: &str) -> Fields {
 /// What the two servers know, and how a test bends them.
 #[derive(Default)]
 pub struct State {
-    /// Laid over the issuer's metadata, the resource's metadata, and each token response.
+    /// Laid over the issuer's metadata, the resource's metadata, each registration and each token response.
     pub metadata: Value,
     pub resource: Value,
+    pub registration: Value,
     pub token: Value,
     /// The next answers of the token endpoint, last first.
     pub token_errors: Vec<(u16, Value)>,
@@ -198,7 +199,7 @@ impl State {
                 });
                 overlaid(metadata, &self.metadata)
             }
-            "/register" => json!({"client_id": format!("client-{}", self.serial)}),
+            "/register" => overlaid(json!({"client_id": format!("client-{}", self.serial)}), &self.registration),
             "/device" => json!({
                 "device_code": "secret-device", "user_code": "WXYZ-1234", "verification_uri": own.at("/enter"),
                 "expires_in": 60, "interval": 0,
