@@ -7,6 +7,7 @@ use super::Host;
 /// The npm package that this program stands in for.
 pub const ORIGINAL_PACKAGE: &str = "@mind-elixir/mcp";
 const PROGRAM: &str = env!("CARGO_PKG_NAME");
+const SHELL_FLAGS: &[&str] = &["-c", "-lc", "-ic", "/c", "-command"];
 
 /// All of its keys, known or not. Someone else's entry need not even be an object.
 #[derive(Clone, PartialEq)]
@@ -20,6 +21,17 @@ pub enum Runs {
 }
 
 impl Entry {
+    /// Zed has also written an entry as `"command": {"path": ..., "args": ..., "env": ...}`.
+    pub(super) fn read(mut entry: Value) -> Self {
+        if let Some(keys) = entry.as_object_mut()
+            && let Some(Value::Object(nested)) = keys.get("command").cloned()
+        {
+            let given = nested.into_iter().filter(|(_, value)| !value.is_null());
+            keys.extend(given.map(|(key, value)| (if key == "path" { "command".to_owned() } else { key }, value)));
+        }
+        Self(entry)
+    }
+
     /// An entry for `host`, which keeps what else `base` says, such as the tools that the user has allowed.
     pub fn new(host: &Host, base: Option<&Self>, command: &str, args: &[String], env: &[(&str, String)]) -> Self {
         let mut keys = base.and_then(|base| base.0.as_object()).cloned().unwrap_or_default();
@@ -54,8 +66,13 @@ impl Entry {
         if file.split('.').next() == Some(PROGRAM) || is_this_file {
             return Runs::Us(args);
         }
-        // Some hosts take a whole command line as the command.
-        let words: Vec<_> = self.command().split_whitespace().skip(1).map(str::to_owned).chain(args).collect();
+        // Some hosts take a whole command line as the command, and a shell takes one as its last argument.
+        let split = |line: &str| line.split_whitespace().map(str::to_owned).collect::<Vec<_>>();
+        let args = match args.as_slice() {
+            [.., flag, line] if SHELL_FLAGS.contains(&flag.to_lowercase().as_str()) => split(line),
+            _ => args,
+        };
+        let words: Vec<_> = split(self.command()).into_iter().skip(1).chain(args).collect();
         let after = |package| {
             let start = words.iter().position(|word| names_package(word, package))? + 1;
             // As in `npx --package PACKAGE mcp`.

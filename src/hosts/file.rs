@@ -50,7 +50,7 @@ impl HostFile {
         };
         let entries = match servers {
             None | Some(Value::Null) => Vec::new(),
-            Some(Value::Object(servers)) => servers.into_iter().map(|(name, keys)| (name, Entry(keys))).collect(),
+            Some(Value::Object(servers)) => servers.into_iter().map(|(name, keys)| (name, Entry::read(keys))).collect(),
             Some(_) => bail!("{}: \"{}\" is not an object of servers by name", path.display(), host.key),
         };
         Ok(Self { host, path: path.to_owned(), entries, content })

@@ -115,6 +115,8 @@ async fn the_original_package_is_replaced_keeping_its_address_and_the_users_choi
         (json!({"command": "cmd", "args": ["/c", "npx", "@mind-elixir/mcp", "--odd", "-u", url]}), ["--url", &url]),
         (json!({"command": format!("npx -y @mind-elixir/mcp --port={port}")}), ["--port", &port]),
         (json!({"command": "npx", "args": ["-p", "@mind-elixir/mcp", "mcp", "-p", port]}), ["--port", &port]),
+        (json!({"command": "bash", "args": ["-lc", format!("npx @mind-elixir/mcp -p {port}")]}), ["--port", &port]),
+        (json!({"command": {"path": "npx", "args": ["@mind-elixir/mcp", "-p", port], "env": null}}), ["--port", &port]),
     ];
     for ((mut old, [flag, value]), name) in cases.into_iter().zip(["mind-elixir", "maps"].into_iter().cycle()) {
         let desk = Desk::new();
