@@ -11,7 +11,7 @@ use crate::cli::args::{self, Parsed};
 use crate::cli::{Args, usage};
 use crate::config::{self, Config, Problem, Source, secrets};
 use crate::hosts::Entry;
-use crate::settings::variables::{Variables, references};
+use crate::settings::variables::{Reference, Variables, references};
 use crate::settings::{DEFAULT_URL, Given, Role, Settings, URL_VARIABLE};
 use crate::state::{self, HOME_VARIABLE};
 
@@ -155,7 +155,7 @@ impl Launch {
     pub fn settings(&self, entry: &Entry) -> Result<Settings> {
         let mut given = Given::default();
         given.push("url", entry.variable(URL_VARIABLE).filter(|url| !url.trim().is_empty()).unwrap_or(DEFAULT_URL));
-        given.0.extend(self.given.0.iter().cloned());
+        given.0.extend(self.given.0.iter().map(|(spec, value)| (*spec, with_own_variables(value, entry))));
         given.resolve(&Variables::default())
     }
 
@@ -180,6 +180,19 @@ impl Hub {
         let entries = config.entries().into_iter().filter(picked).filter(|entry| !entry.is_disabled().unwrap_or(true));
         Ok((entries.cloned().collect(), config.variables))
     }
+}
+
+/// Fills the variables that `entry` sets, and leaves the others to this shell.
+fn with_own_variables(text: &str, entry: &Entry) -> String {
+    let mut filled = text.to_owned();
+    for Reference { name, default } in references(text) {
+        let Some(value) = entry.variable(name) else { continue };
+        let rest = default.map(|default| format!(":-{default}")).unwrap_or_default();
+        for prefix in ["", "env:"] {
+            filled = filled.replace(&format!("${{{prefix}{name}{rest}}}"), value);
+        }
+    }
+    filled
 }
 
 pub fn parse(words: &[String]) -> Result<Parsed> {

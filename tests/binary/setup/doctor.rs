@@ -52,6 +52,16 @@ async fn it_walks_every_step_with_the_installed_entrys_settings_and_calls_no_too
 }
 
 #[tokio::test]
+async fn it_fills_the_variables_that_the_entry_sets() {
+    let (desk, server) = (Desk::new(), Server::plain().await);
+    let args = json!(["--wait", "--url", "${env:AT}", "-H", "X-Key: ${KEY:-none}"]);
+    let env = json!({"AT": server.url(), "KEY": "sesame"});
+    desk.give_cursor(json!({"mind-elixir": {"command": BINARY, "args": args, "env": env}}));
+    Report::of(&desk, &[]).await.says("tools", "ok", "1 listed");
+    assert_eq!(server.seen("tools/list")[0].header("x-key"), Some("sesame"));
+}
+
+#[tokio::test]
 async fn a_missing_ping_or_entry_is_only_a_note() {
     let (desk, server) = (Desk::new(), Server::plain().await);
     desk.give_cursor(json!({}));
@@ -87,6 +97,8 @@ async fn a_port_that_answers_with_something_else_is_named() {
 async fn a_refusal_is_put_at_its_step() {
     let locked = Server::scripted(|_, _| Some(reply(401, ""))).await;
     Report::of(&Desk::new(), &[&locked.url()]).await.fails("authentication", "--header");
+    let half_open = Server::scripted(|got, _| (got.method() == "tools/list").then(|| reply(401, ""))).await;
+    Report::of(&Desk::new(), &[&half_open.url()]).await.fails("tools", "valid token");
     for (method, step) in [("initialize", "handshake"), ("tools/list", "tools")] {
         let refuse = move |id: &Value| reply(200, failure(id, -32603, "out of order"));
         let server = Server::scripted(move |got, _| (got.method() == method).then(|| refuse(got.id()))).await;
@@ -101,7 +113,7 @@ async fn no_secret_is_shown_even_if_the_server_repeats_it() {
     let url = format!("http://me:sesame-1@127.0.0.1:{}/mcp?team=sesame-2", server.port);
     let desk = Desk::new();
     desk.run(&["install", "cursor", "--url", &url, "-H", "X-Team: sesame-3", "--client-secret", "sesame-4"]).await.ok();
-    for args in [&["doctor"][..], &["doctor", "--json"]] {
+    for args in [&["doctor"][..], &["doctor", "--json", "--client-metadata-url", "https://a.test/c?v=sesame-5"]] {
         let Ran { out, err, .. } = desk.run(args).await;
         assert!(out.contains("X-Team") && !format!("{out}{err}").contains("sesame"), "{out}{err}");
     }

@@ -9,6 +9,7 @@ use std::env;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use url::Url;
 
 use self::report::{Finding, Report, Status};
 use super::choose::{AS, Target};
@@ -105,7 +106,9 @@ fn options(given: &Given) -> impl Iterator<Item = (&'static str, String)> {
             (None, _) => String::new(),
             (_, Some((name, _))) if spec.flag == "header" => format!(" {name}: ***"),
             _ if spec.role == Role::Secret => " ***".to_owned(),
-            _ => format!(" {value}"),
+            _ => {
+                format!(" {}", Url::parse(value).ok().filter(Url::has_host).map_or(value.clone(), |url| redacted(&url)))
+            }
         };
         (spec.flag, format!("--{}{value}", spec.flag))
     })

@@ -73,7 +73,12 @@ impl Report {
         finding.detail = secrets::replace("", &detail, MASK);
         let status = finding.status;
         if !self.as_json {
-            let mark = ["ok", "note", "FAIL", "-"][status as usize];
+            let mark = match status {
+                Status::Ok => "ok",
+                Status::Note => "note",
+                Status::Fail => "FAIL",
+                Status::Skip => "-",
+            };
             let fix = finding.fix.as_ref().map(|fix| format!(" -> {fix}")).unwrap_or_default();
             print::line(format!("{mark:<6}{step:<16}{}{fix}", finding.detail));
         }

@@ -1,7 +1,6 @@
 //! The steps of MCP itself: transport, authentication, the handshake and the list of tools.
 
 use super::report::{Finding, Report, Status};
-use crate::cli::PROGRAM;
 use crate::cli::setup::remember::impatient;
 use crate::jsonrpc::json;
 use crate::link::{Client, List};
@@ -9,6 +8,7 @@ use crate::settings::Settings;
 use crate::transport::{Class, Failure};
 
 const SEE_ITS_LOG: &str = "restart the server, and look at its log";
+const SIGN_IN: &str = concat!("run ", env!("CARGO_PKG_NAME"), " login URL, or give a valid token with --header");
 
 pub async fn check(settings: &Settings, report: &mut Report) -> Option<()> {
     let mut settings = impatient(settings);
@@ -25,7 +25,10 @@ pub async fn check(settings: &Settings, report: &mut Report) -> Option<()> {
     let tools = match client.list(List::Tools).await {
         Ok(tools) if tools.is_empty() => Finding::new(Status::Note, "the server has none"),
         Ok(tools) => Finding::ok(format!("{} listed", tools.len())),
-        Err(error) => Finding::fail(format!("{error:#}"), SEE_ITS_LOG),
+        // Some servers leave only their handshake open.
+        Err(error) => {
+            Finding::fail(format!("{error:#}"), format!("if it wants a sign-in, {SIGN_IN}; else {SEE_ITS_LOG}"))
+        }
     };
     client.close().await;
     report.add("tools", tools)
@@ -39,8 +42,7 @@ fn explain(error: &anyhow::Error, settings: &Settings, report: &mut Report) -> O
         report.add("transport", Finding::fail(cause, "check its command and arguments by running it in a terminal"))
     } else if failure.class == Class::Unauthorized || matches!(failure.status, Some(401 | 403)) {
         report.add("transport", Finding::new(Status::Skip, "not known before authentication"));
-        let fix = format!("sign in with {PROGRAM} login, or give a valid token with --header");
-        report.add("authentication", Finding::fail(cause, fix))
+        report.add("authentication", Finding::fail(cause, SIGN_IN))
     } else if let Some(reply) = &failure.reply {
         refused_handshake(reply.error_message().map_or(cause, Into::into), report)
     } else if matches!(failure.status, Some(429 | 500..)) {
