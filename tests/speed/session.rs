@@ -60,6 +60,7 @@ pub struct Subject {
     pub args: Vec<String>,
     pub dialect: Dialect,
     /// Unix sockets for stdio, as Node's hosts give, in place of pipes.
+    #[cfg_attr(windows, expect(dead_code))]
     pub sockets: bool,
     pub home: TempDir,
 }
