@@ -108,10 +108,17 @@ fn enclose(open: char, parts: impl IntoIterator<Item = impl AsRef<str>>, close: 
 ///
 /// Repeats of a key on the path are dropped, so that no reader can see the old value.
 pub fn splice(json: &str, path: &[&str], value: Option<&str>) -> String {
-    let Some((key, rest)) = path.split_first() else { return value.unwrap_or("null").to_owned() };
+    let keys: usize = path.iter().map(|key| key.len() + 6).sum();
+    let mut out = String::with_capacity(json.len() + keys + value.map_or(0, str::len));
+    write_spliced(&mut out, json, path, value);
+    out
+}
+
+fn write_spliced(out: &mut String, json: &str, path: &[&str], value: Option<&str>) {
+    let Some((key, rest)) = path.split_first() else { return out.push_str(value.unwrap_or("null")) };
     let mut all = Vec::new();
     if scan(json, |key, value| all.push((key, value))).is_err() {
-        return if value.is_some() { splice("{}", path, value) } else { json.to_owned() };
+        return if value.is_some() { write_spliced(out, "{}", path, value) } else { out.push_str(json) };
     }
     let is_key = |raw: &str| string(raw).as_deref() == Some(key);
     let last = all.iter().rposition(|(raw, _)| is_key(raw));
@@ -119,7 +126,6 @@ pub fn splice(json: &str, path: &[&str], value: Option<&str>) -> String {
 
     // Each member is copied with the separator before it, except the first one that stays.
     let mut end = all.first().map_or(json.rfind('}').unwrap_or(0), |(raw, _)| span(json, raw).start);
-    let mut out = String::with_capacity(json.len() + value.map_or(0, str::len) + 32);
     out.push_str(&json[..end]);
     let opening = out.len();
     for (at, (raw, old)) in all.iter().enumerate() {
@@ -130,12 +136,12 @@ pub fn splice(json: &str, path: &[&str], value: Option<&str>) -> String {
             out.push_str(&json[start..end]);
         } else if Some(at) == last && !removing {
             out.push_str(&json[start..old_span.start]);
-            out.push_str(&splice(old, rest, value));
+            write_spliced(out, old, rest, value);
         }
     }
     if last.is_none() && value.is_some() {
-        out.extend([if all.is_empty() { "" } else { "," }, &quote(key), ":", &splice("{}", rest, value)]);
+        out.extend([if all.is_empty() { "" } else { "," }, &quote(key), ":"]);
+        write_spliced(out, "{}", rest, value);
     }
     out.push_str(&json[end..]);
-    out
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use tokio::sync::{mpsc, oneshot};
 
 use super::descriptors::{self, Modes, Writer};
-use crate::jsonrpc::Message;
+use crate::jsonrpc::{Kind, Message};
 use crate::valve::Valve;
 
 /// With this many bytes unwritten, the valve shuts.
@@ -83,6 +83,10 @@ async fn write_lines(mut queue: mpsc::UnboundedReceiver<Item>, load: Arc<Load>) 
                     writer.write(text).await?;
                 }
                 batch.push(b'\n');
+                // Notifications come in floods, and the next may be a turn of the scheduler away.
+                if queue.is_empty() && message.kind() == Kind::Notification {
+                    tokio::task::yield_now().await;
+                }
                 if queue.is_empty() || batch.len() >= BATCH {
                     writer.write(&batch).await?;
                     batch.clear();

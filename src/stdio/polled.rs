@@ -40,6 +40,9 @@ impl Writer {
             Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
             Err(error) => return Err(error),
         }
+        // A larger pipe takes a large reply in fewer turns.
+        #[cfg(target_os = "linux")]
+        rustix::pipe::fcntl_setpipe_size(&*file, 1 << 20).ok();
         // Watched only while it is full: a watched socket wakes us each time that the host reads.
         pipe::Sender::from_file_unchecked(file.try_clone()?)?.write_all(bytes).await
     }

@@ -1,13 +1,13 @@
 //! One request to the server: its headers, its credentials and its redirects.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 use anyhow::Result;
 use bytes::Bytes;
-use http::header::{ACCEPT, AUTHORIZATION, CONNECTION, CONTENT_TYPE, LOCATION};
+use http::header::{ACCEPT, AUTHORIZATION, CONNECTION, CONTENT_TYPE, COOKIE, LOCATION, SET_COOKIE};
 use http::{HeaderMap, HeaderName, HeaderValue, Method, StatusCode};
 use http_body_util::Full;
-use reqwest::cookie::Jar;
+use reqwest::cookie::{CookieStore, Jar};
 use reqwest::{Body, Client, Request, Response};
 use url::Url;
 
@@ -27,7 +27,8 @@ pub struct Peer {
     pub reporter: Reporter,
     pub authorizer: Option<Authorizer>,
     pub stalls: StallGuard,
-    cookies: Arc<Jar>,
+    /// Not given to the client, which would parse the URL again to look in it.
+    cookies: Jar,
     pooled: Client,
     unpooled: OnceLock<Option<Client>>,
 }
@@ -61,15 +62,14 @@ impl<'a> Ask<'a> {
 
 impl Peer {
     pub fn new(settings: &Settings, reporter: Reporter) -> Result<Self> {
-        let cookies = Arc::new(Jar::default());
         Ok(Self {
-            pooled: client::builder(settings, &settings.url)?.cookie_provider(cookies.clone()).build()?,
+            pooled: client::builder(settings, &settings.url)?.build()?,
             unpooled: OnceLock::new(),
             authorizer: Authorizer::new(settings),
             stalls: StallGuard::new(is_loopback(&settings.url)),
             settings: settings.clone(),
             reporter,
-            cookies,
+            cookies: Jar::default(),
         })
     }
 
@@ -89,6 +89,9 @@ impl Peer {
         for _ in 0..=MOST_REDIRECTS {
             let sending = self.client(ask.fresh_connection).execute(self.request(&ask, url, bearer.clone()));
             let response = sending.await.map_err(|error| client::failure(&self.settings, error))?;
+            if response.headers().contains_key(SET_COOKIE) {
+                self.cookies.set_cookies(&mut response.headers().get_all(SET_COOKIE).iter(), response.url());
+            }
             match self.redirect(&ask, &response)? {
                 Some(target) => url = target,
                 None => return self.check(&ask, response, bearer).await,
@@ -98,10 +101,7 @@ impl Peer {
     }
 
     fn client(&self, fresh_connection: bool) -> &Client {
-        let build = || {
-            let builder = client::builder(&self.settings, &self.settings.url).ok()?;
-            builder.cookie_provider(self.cookies.clone()).pool_max_idle_per_host(0).build().ok()
-        };
+        let build = || client::builder(&self.settings, &self.settings.url).ok()?.pool_max_idle_per_host(0).build().ok();
         fresh_connection.then(|| self.unpooled.get_or_init(build).as_ref()).flatten().unwrap_or(&self.pooled)
     }
 
@@ -121,6 +121,7 @@ impl Peer {
             (PROTOCOL_VERSION, ask.stamp.version.clone()),
             (LAST_EVENT_ID, ask.last_event_id.clone()),
             (AUTHORIZATION, bearer),
+            (COOKIE, self.cookies_for(&url)),
             (CONNECTION, ask.fresh_connection.then(|| HeaderValue::from_static("close"))),
         ];
         let own = own.into_iter().filter_map(|(name, value)| Some((name, value?)));
@@ -134,6 +135,14 @@ impl Peer {
             Body::wrap(Full::new(Bytes::from_owner(Outgoing { post, reporter })))
         });
         request
+    }
+
+    /// The server's cookies, after any that the user sends.
+    fn cookies_for(&self, url: &Url) -> Option<HeaderValue> {
+        let kept = self.cookies.cookies(url)?;
+        let all: Vec<_> =
+            self.settings.headers.get_all(COOKIE).iter().chain([&kept]).map(HeaderValue::as_bytes).collect();
+        all.join(&b"; "[..]).try_into().ok()
     }
 
     fn redirect(&self, ask: &Ask, response: &Response) -> Result<Option<Url>, Failure> {

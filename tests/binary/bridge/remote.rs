@@ -91,7 +91,8 @@ async fn credentials_and_cookies_reach_the_server_and_no_log() {
     let (home, server) = (Home::new(), server.await);
     let url = format!("http://me:secret-word@127.0.0.1:{}/mcp?key=secret-query", server.port);
     let mut host = Host::start(
-        home.command(&["-u", &url, "-H", "X-Key: ${KEY}", "--log-level", "trace"]).env("KEY", "secret-key"),
+        home.command(&["-u", &url, "-H", "X-Key: ${KEY}", "-H", "Cookie: own=secret", "--log-level", "trace"])
+            .env("KEY", "secret-key"),
     );
     host.handshake(json!({})).await;
     let error = host.call("odd", json!({})).await;
@@ -102,7 +103,7 @@ async fn credentials_and_cookies_reach_the_server_and_no_log() {
     let sent = ["x-key", "cookie", "authorization"].map(|name| call.header(name).unwrap());
     assert_eq!(
         (sent, call.uri.query()),
-        (["secret-key", "node=secret-cookie", "Basic bWU6c2VjcmV0LXdvcmQ="], Some("key=secret-query"))
+        (["secret-key", "own=secret; node=secret-cookie", "Basic bWU6c2VjcmV0LXdvcmQ="], Some("key=secret-query"))
     );
     let shown = format!("{error} {}", host.stderr());
     assert!(
