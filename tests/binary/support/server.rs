@@ -45,8 +45,9 @@ pub fn stream() -> (mpsc::UnboundedSender<String>, Response) {
 /// A port below the ephemeral range, so that no other socket takes it while a server is down.
 pub fn free_port() -> u16 {
     static TAKEN: AtomicU16 = AtomicU16::new(0);
-    let base = 20000 + u16::try_from(std::process::id() % 24).unwrap() * 500;
-    let mut ports = std::iter::repeat_with(|| base + TAKEN.fetch_add(1, Ordering::Relaxed));
+    // Test processes that run side by side start far apart.
+    let start = u16::try_from(u64::from(std::process::id()) * 4637 % 12000).unwrap();
+    let mut ports = std::iter::repeat_with(|| 20000 + (start + TAKEN.fetch_add(1, Ordering::Relaxed)) % 12000);
     ports.find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
 }
 
