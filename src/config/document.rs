@@ -109,6 +109,15 @@ impl Document {
         Ok(())
     }
 
+    /// As [`Self::set`], for a key that the object at `above` is known to lack, which spares a search of it.
+    pub fn append(&self, above: &[&str], key: &str, value: &Value) -> Result<()> {
+        let Some(object) = self.node(above).and_then(|node| node.as_object()) else {
+            return self.set(&[above, &[key]].concat(), value);
+        };
+        object.append(key, input(value));
+        Ok(())
+    }
+
     /// The text of the value at `place`, with the comments in it.
     pub fn source(&self, place: &[&str]) -> Option<String> {
         Some(self.node(place)?.to_string())

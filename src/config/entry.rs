@@ -109,9 +109,11 @@ impl Entry {
 
 /// The member of an object whose key is `key`, in any letter case or naming style.
 pub(super) fn member<'a>(object: &'a Value, key: &str) -> Option<(&'a String, &'a Value)> {
-    let letters = |key: &str| key.replace([' ', '_', '-'], "").to_lowercase();
-    let (object, wanted) = (object.as_object()?, letters(key));
-    object.get_key_value(key).or_else(|| object.iter().rfind(|(written, _)| letters(written) == wanted))
+    fn letters(key: &str) -> impl Iterator<Item = char> {
+        key.chars().filter(|c| !matches!(c, ' ' | '_' | '-')).map(|c| c.to_ascii_lowercase())
+    }
+    let object = object.as_object()?;
+    object.get_key_value(key).or_else(|| object.iter().rfind(|(written, _)| letters(written).eq(letters(key))))
 }
 
 fn scalar(value: &Value) -> Result<String> {

@@ -83,8 +83,10 @@ impl ServerFile {
             }
             None => (name.to_owned(), keys.clone()),
         };
-        let appended = [list, &[step]].concat();
-        self.document.set(&steps(place.as_ref().unwrap_or(&appended)), &keys)
+        match &place {
+            Some(place) => self.document.set(&steps(place), &keys),
+            None => self.document.append(&steps(list), &step, &keys),
+        }
     }
 
     pub fn remove(&self, entry: &Entry) {
