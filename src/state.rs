@@ -3,7 +3,7 @@
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, Write};
 #[cfg(unix)]
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
@@ -34,12 +34,15 @@ pub fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {
 
 /// Replaces a file in one step, so that a reader, or a crash, finds the old content or the new.
 ///
-/// A new file is private to the user. An existing one keeps its permissions, and a symbolic link stays a link.
+/// A new file is private to the user. An existing one keeps its owner and permissions, and a link stays a link.
 pub fn write(path: &Path, content: &[u8]) -> io::Result<()> {
     let target = follow_links(path);
     let mut file = tempfile::NamedTempFile::new_in(make_parent(&target)?)?;
     file.write_all(content)?;
     if let Ok(old) = fs::metadata(&target) {
+        // Under sudo, the file would become root's.
+        #[cfg(unix)]
+        fchown(file.as_file(), Some(old.uid()), Some(old.gid())).ok();
         file.as_file().set_permissions(old.permissions())?;
     }
     file.as_file().sync_data()?;

@@ -12,6 +12,8 @@ use serde_json::Value;
 use crate::state;
 
 const BOM: &str = "\u{feff}";
+/// A noncharacter, which stands for the backslash of an escape that the parser would refuse.
+const STAND_IN: &str = "\u{fdd0}";
 const LARGEST_MIB: u64 = 32;
 
 /// Places in it are lists of steps: the key in an object, or the position in an array. Where a key is repeated the
@@ -43,7 +45,7 @@ impl Document {
             allow_non_finite_numbers: false,
             allow_extended_string_escapes: false,
         };
-        let root = CstRootNode::parse(text.trim_start_matches(BOM), &options);
+        let root = CstRootNode::parse(&hide_lone_surrogates(text.trim_start_matches(BOM)), &options);
         Ok(Self { root: root.with_context(|| path.display().to_string())?, path: path.to_owned(), original: text })
     }
 
@@ -58,7 +60,8 @@ impl Document {
 
     /// The content with the edits so far.
     pub fn text(&self) -> String {
-        format!("{}{}", if self.original.starts_with(BOM) { BOM } else { "" }, self.root)
+        let text = format!("{}{}", if self.original.starts_with(BOM) { BOM } else { "" }, self.root);
+        if self.original.contains(STAND_IN) { text } else { text.replace(STAND_IN, "\\") }
     }
 
     pub fn get(&self, place: &[&str]) -> Option<Value> {
@@ -136,6 +139,13 @@ impl Document {
         }
     }
 
+    /// Gives the member at `place` another key, where it stands.
+    pub fn rename(&self, place: &[&str], new: &str) -> Option<()> {
+        let (step, above) = place.split_last()?;
+        let member = members(&self.node(above)?.as_object()?, step).next_back()?;
+        member.name()?.as_string_lit().map(|key| key.set_raw_value(Value::from(new).to_string()))
+    }
+
     /// Removes what is at `place`, if anything is.
     pub fn remove(&self, place: &[&str]) {
         let Some((step, above)) = place.split_last() else { return };
@@ -171,6 +181,26 @@ pub fn read(path: &Path) -> Result<String> {
     let text = io::read_to_string(file.take((LARGEST_MIB << 20) + 1)).context("cannot read it as UTF-8 text")?;
     ensure!(text.len() as u64 <= LARGEST_MIB << 20, "it is larger than {LARGEST_MIB} MiB");
     Ok(text)
+}
+
+/// JavaScript writes half an emoji where it has cut a text short, as Claude Code does in its own file.
+fn hide_lone_surrogates(text: &str) -> String {
+    if text.contains(STAND_IN) {
+        return text.to_owned();
+    }
+    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
+    let (mut hidden, mut rest) = (String::new(), text);
+    while let Some((before, escape)) = rest.find('\\').map(|at| rest.split_at(at)) {
+        let (length, replacement) = match (unit(escape), escape.get(6..).and_then(unit)) {
+            (Some(0xd800..0xdc00), Some(0xdc00..0xe000)) => (12, None),
+            (Some(0xd800..0xe000), _) => (1, Some(STAND_IN)),
+            _ => (if escape.starts_with(r"\\") { 2 } else { 1 }, None),
+        };
+        let taken;
+        (taken, rest) = escape.split_at(length);
+        hidden.extend([before, replacement.unwrap_or(taken)]);
+    }
+    hidden + rest
 }
 
 fn members(object: &CstObject, key: &str) -> impl DoubleEndedIterator<Item = CstObjectProp> {

@@ -76,6 +76,14 @@ impl HostFile {
         }
     }
 
+    /// The entry keeps its comments.
+    pub fn rename(&mut self, name: &str, new: &str) {
+        match &mut self.content {
+            Content::Json(json) => json.rename(&[self.host.key, name], new),
+            Content::Toml(toml) => toml.rename(self.host.key, name, new),
+        };
+    }
+
     pub fn remove(&mut self, name: &str) {
         match &mut self.content {
             Content::Json(json) => json.remove(&[self.host.key, name]),

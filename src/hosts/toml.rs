@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, anyhow};
 use serde_json::{Map, Value, json};
 use toml_edit::visit_mut::{VisitMut, visit_table_mut};
-use toml_edit::{DocumentMut, InlineTable, Item, RawString, Table, TableLike, TomlError};
+use toml_edit::{DocumentMut, InlineTable, Item, Key, RawString, Table, TableLike, TomlError};
 
 const BOM: &str = "\u{feff}";
 
@@ -44,6 +44,14 @@ impl Toml {
         let servers = self.root[key].as_table_like_mut().context("its servers are not a table")?;
         update(servers, name, new);
         Ok(())
+    }
+
+    pub fn rename(&mut self, key: &str, name: &str, new: &str) -> Option<()> {
+        let servers = self.root.get_mut(key)?.as_table_like_mut()?;
+        let renamed = Key::new(new).with_leaf_decor(servers.key(name)?.leaf_decor().clone());
+        let entry = servers.remove(name)?;
+        servers.entry_format(&renamed).or_insert(entry);
+        Some(())
     }
 
     /// Removes `[key.name]`. The comments above it stay, since they may close the table before it.

@@ -120,8 +120,8 @@ impl Job {
         if present.as_ref() == Some(&entry) {
             print::line(format!("{}: '{name}' is already in {}", host.title, file.path.display()));
         } else {
+            earlier.iter().filter(|earlier| earlier.name != *name).for_each(|earlier| file.rename(&earlier.name, name));
             file.set(name, &entry)?;
-            earlier.iter().filter(|earlier| earlier.name != *name).for_each(|earlier| file.remove(&earlier.name));
             let done = match earlier {
                 Some(Earlier { is_original: true, name: old, .. }) => {
                     format!("replaced '{old}' ({ORIGINAL_PACKAGE}) with '{name}' in")

@@ -36,6 +36,41 @@ async fn json_keeps_every_byte_that_is_not_ours() {
 }
 
 #[tokio::test]
+async fn half_an_emoji_in_claude_codes_history_stays_as_it_is() {
+    let history = r#"["cut \ud83d", "\uDE00\ud83d\ud83d\ude00", "C:\\ud83d\\\ud83d"]"#;
+    let text = format!("{{\n  \"history\": {history},\n  \"mcpServers\": {{\n    \"b\": {{}}\n  }}\n}}\n");
+    assert_eq!(there_and_back("claude-code", ".claude.json", &text).await.1, text);
+}
+
+#[tokio::test]
+async fn the_original_under_another_name_keeps_its_place_and_its_comments() {
+    let json = "{\"mcpServers\": {\n  \"maps\": {\n    // one\n    \"command\": \"npx\",\n    \"args\": [\"@mind-elixir/mcp\"]\n  }, // two\n  \"last\": {}\n}}\n";
+    let toml = "[mcp_servers.maps]\n# one\ncommand = 'npx'\nargs = ['@mind-elixir/mcp'] # two\n\n[mcp_servers.last]\n";
+    for (host, file, text) in [("cursor", CURSOR, json), ("codex", CODEX, toml)] {
+        let desk = Desk::new();
+        desk.write(file, text);
+        desk.install(&[host]).await.ok();
+        let text = desk.read(file);
+        let places = ["mind-elixir", " one\n", "--wait", " two\n", "last"].map(|part| text.find(part).expect(part));
+        assert!(places.is_sorted() && !text.contains("maps"), "{text}");
+    }
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn under_sudo_the_file_keeps_its_owner() {
+    use std::os::unix::fs::{MetadataExt, chown};
+    let desk = Desk::new();
+    desk.write(CURSOR, "{}");
+    // Only root may give a file away.
+    chown(desk.path(CURSOR), Some(1234), Some(1234)).ok();
+    let owner = || desk.path(CURSOR).metadata().map(|file| (file.uid(), file.gid())).unwrap();
+    let before = owner();
+    desk.install(&["cursor"]).await.ok();
+    assert_eq!(owner(), before);
+}
+
+#[tokio::test]
 async fn toml_keeps_every_byte_that_is_not_ours() {
     let tables = "# mine\nmodel   = 'é' # why\n\n[mcp_servers.b]\ncommand = \"b\"\n\n[profiles.x]\nn = 0x10\n# n = 2\n";
     for text in [tables, &as_windows_saves(tables), "# only this\n", "model = \"m\"\n"] {
