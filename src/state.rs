@@ -11,6 +11,9 @@ use ring::digest::{Context, SHA256};
 
 pub const HOME_VARIABLE: &str = "MIND_ELIXIR_MCP_HOME";
 
+/// Tells a `serve` which others it runs inside, however they started it.
+pub const PARENTS_VARIABLE: &str = "MIND_ELIXIR_MCP_PARENTS";
+
 /// The one folder that holds all that we store. It may not exist yet.
 pub fn home() -> io::Result<PathBuf> {
     if let Some(folder) = std::env::var_os(HOME_VARIABLE).filter(|folder| !folder.is_empty()) {

@@ -40,7 +40,8 @@ impl CatalogueFile {
                 let cwd = program.cwd.as_deref().unwrap_or("".as_ref());
                 identity.extend([program.command.clone().into(), cwd.as_os_str().as_encoded_bytes().into()]);
                 identity.extend(program.args.iter().map(|arg| arg.clone().into()));
-                identity.extend(program.env.iter().map(|(name, value)| format!("{name}={value}").into()));
+                let written = program.env.iter().filter(|(name, _)| name != state::PARENTS_VARIABLE);
+                identity.extend(written.map(|(name, value)| format!("{name}={value}").into()));
             }
             None => {
                 identity.extend(

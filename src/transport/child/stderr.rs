@@ -27,6 +27,8 @@ impl Stderr {
         let task = Task::spawn(async move {
             let mut pipe = BufReader::new(pipe);
             while let Some(line) = next_line(&mut pipe).await {
+                // A flood of short lines must leave other tasks their turns.
+                tokio::task::coop::consume_budget().await;
                 // Masked before it is cut, so that no half of a secret is left.
                 let line: String = masked(line.trim_end(), &program).chars().take(LONGEST_LINE).collect();
                 if !line.is_empty() {

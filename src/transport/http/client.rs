@@ -5,12 +5,13 @@ use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use hyper_util::client::proxy::matcher::Matcher;
-use reqwest::{Certificate, ClientBuilder, redirect, retry};
+use reqwest::{ClientBuilder, redirect, retry};
 use tokio::net::TcpStream;
 use url::{Host, Url};
 
+use super::trust;
 use crate::settings::{Settings, is_loopback, redacted};
 use crate::transport::{Class, Failure};
 
@@ -23,8 +24,7 @@ const IDLE_LIMIT: Duration = Duration::from_secs(4);
 
 /// A client for the origin of `url`. It follows no redirect, repeats no request, and adds none of the user's headers.
 pub fn builder(settings: &Settings, url: &Url) -> Result<ClientBuilder> {
-    #[expect(deprecated, reason = "aws-lc adds 39 ms to the first handshake, unless built with a variable set")]
-    rustls::crypto::ring::default_provider().install_default().ok();
+    trust::provider().install_default().ok();
     let mut builder = ClientBuilder::new()
         .user_agent(USER_AGENT)
         .redirect(redirect::Policy::none())
@@ -41,21 +41,13 @@ pub fn builder(settings: &Settings, url: &Url) -> Result<ClientBuilder> {
     if let Some(name) = url.domain().filter(|_| is_loopback(url)) {
         builder = builder.resolve_to_addrs(name, &localhost(0));
     }
-    let extra_roots = extra_roots(settings)?;
+    if let Some(path) = settings.ca_cert.as_ref().filter(|_| !settings.insecure) {
+        let config = trust::with_certificates(path).with_context(|| format!("--ca-cert {}", path.display()))?;
+        return Ok(builder.tls_backend_preconfigured(config));
+    }
     // Loading the system's roots takes longer than the rest of our start.
     let needs_roots = url.scheme() == "https" || proxy(url).is_some_and(|proxy| proxy.scheme() == "https");
-    Ok(if needs_roots { builder.tls_certs_merge(extra_roots) } else { builder.tls_certs_only([]) })
-}
-
-fn extra_roots(settings: &Settings) -> Result<Vec<Certificate>> {
-    let Some(path) = &settings.ca_cert else { return Ok(Vec::new()) };
-    let read = || {
-        let certificates =
-            Certificate::from_pem_bundle(std::fs::read_to_string(path)?.trim_start_matches('\u{feff}').as_bytes())?;
-        ensure!(!certificates.is_empty(), "it holds no PEM certificate");
-        Ok(certificates)
-    };
-    read().with_context(|| format!("--ca-cert {}", path.display()))
+    Ok(if needs_roots { builder } else { builder.tls_certs_only([]) })
 }
 
 /// The proxy that requests to `url` go through.

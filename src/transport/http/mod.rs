@@ -8,6 +8,7 @@ mod route;
 mod sse;
 mod stall;
 mod streamable;
+mod trust;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -2,6 +2,7 @@ use std::io::Write;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 
+use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
@@ -10,13 +11,16 @@ use tokio_rustls::rustls::ServerConfig;
 use super::*;
 
 /// Puts TLS in front of `server`, speaking `protocol` only, and writes its certificate to `ca.pem`. Returns its port.
-async fn with_tls(home: &Home, server: &Server, protocol: &str) -> u16 {
-    let made = rcgen::generate_simple_self_signed(["localhost".to_owned(), "mcp.test".to_owned()]).unwrap();
-    home.write("ca.pem", made.cert.pem());
-    let key = made.signing_key.serialize_der().try_into().unwrap();
+async fn with_tls(home: &Home, server: &Server, protocol: &str, adjust: fn(&mut CertificateParams)) -> u16 {
+    let mut params = CertificateParams::new(["localhost".to_owned(), "mcp.test".to_owned()]).unwrap();
+    adjust(&mut params);
+    let key = KeyPair::generate().unwrap();
+    let certificate = params.self_signed(&key).unwrap();
+    home.write("ca.pem", certificate.pem());
+    let key = key.serialize_der().try_into().unwrap();
     #[expect(deprecated, reason = "it takes the one provider that is compiled in")]
     let mut config =
-        ServerConfig::builder().with_no_client_auth().with_single_cert(vec![made.cert.der().clone()], key).unwrap();
+        ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate.der().clone()], key).unwrap();
     config.alpn_protocols = vec![protocol.into()];
     let (acceptor, port) = (TlsAcceptor::from(Arc::new(config)), server.port);
     listen(move |client| {
@@ -44,7 +48,7 @@ async fn listen<F: Future<Output: Send> + Send + 'static>(
 async fn a_certificate_must_be_trusted_over_http_1_and_2() {
     for protocol in ["http/1.1", "h2"] {
         let (home, server) = (Home::new(), Server::plain().await);
-        let url = format!("https://localhost:{}/mcp", with_tls(&home, &server, protocol).await);
+        let url = format!("https://localhost:{}/mcp", with_tls(&home, &server, protocol, |_| ()).await);
         let mut wary = home.host(&["--url", &url]);
         wary.send(hello(json!({})));
         assert_eq!(wary.exit().await, Some(1));
@@ -57,9 +61,29 @@ async fn a_certificate_must_be_trusted_over_http_1_and_2() {
 }
 
 #[tokio::test]
+async fn a_self_signed_authority_serves_under_its_own_name_until_it_expires() {
+    fn authority(params: &mut CertificateParams) {
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    }
+    fn expired(params: &mut CertificateParams) {
+        authority(params);
+        params.not_after = rcgen::date_time_ymd(2020, 1, 1);
+    }
+    for (adjust, name, is_trusted) in
+        [(authority as fn(&mut _), "localhost", true), (authority, "127.0.0.1", false), (expired, "localhost", false)]
+    {
+        let (home, server) = (Home::new(), Server::plain().await);
+        let url = format!("https://{name}:{}/mcp", with_tls(&home, &server, "h2", adjust).await);
+        let host = home.host(&["--url", &url, "--ca-cert", "ca.pem"]);
+        host.send(hello(json!({})));
+        assert_eq!(host.reply(0).await["result"].is_object(), is_trusted, "{}", host.stderr());
+    }
+}
+
+#[tokio::test]
 async fn a_remote_server_is_reached_through_the_proxy_and_loopback_is_not() {
     let (home, server, tunnels) = (Home::new(), Server::plain().await, Arc::new(Mutex::new(Vec::new())));
-    let (port, log) = (with_tls(&home, &server, "h2").await, tunnels.clone());
+    let (port, log) = (with_tls(&home, &server, "h2", |_| ()).await, tunnels.clone());
     let proxy = listen(move |client| {
         let (mut client, log) = (BufReader::new(client), log.clone());
         async move {
