@@ -13,10 +13,9 @@ use super::{Args, Command, Options, PROGRAM, block_on, start_logging, usage};
 use crate::config::{self, Problem, Source, Update, Watch};
 use crate::settings::variables::Variables;
 use crate::settings::{DEFAULT_URL, Program};
+use crate::state::PARENTS_VARIABLE;
 use crate::{hub, state};
 
-/// Tells a `serve` which others it runs inside, however they started it.
-const PARENTS_VARIABLE: &str = "MIND_ELIXIR_MCP_PARENTS";
 const RECURSION: &str = "refused, because it would start this same `serve` again, without end";
 
 pub const COMMANDS: &[Command] = &[Command {

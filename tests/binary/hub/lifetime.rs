@@ -152,3 +152,13 @@ async fn a_program_that_floods_holds_up_neither_the_host_nor_the_end() {
     host.terminate();
     assert_eq!(host.exit().await, Some(0));
 }
+
+#[tokio::test]
+async fn a_lazy_program_is_remembered_whichever_serve_starts_it() {
+    let server = Server::plain().await;
+    let (home, _first) = hub(json!({"s": {"command": BINARY, "args": ["--url", server.url()], "lazy": true}})).await;
+    let second = home.host(&["serve", "s"]);
+    second.handshake(json!({})).await;
+    assert_eq!(second.tool_names().await, ["s_echo"]);
+    assert_eq!(server.seen("initialize").len(), 1);
+}
