@@ -86,11 +86,12 @@ fn run() -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Runs `work` to its end on this thread, and leaves without waiting for anything else, such as a blocked read.
+/// Runs `work` to its end on this thread, then any token refresh, and waits for nothing else, such as a blocked read.
 fn block_on<T: Send + 'static>(work: impl Future<Output = Result<T>> + Send + 'static) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     // Waking a task is free, whereas waking the future of `block_on` costs a system call.
     let outcome = runtime.block_on(runtime.spawn(work));
+    runtime.block_on(crate::transport::oauth::finish_refreshes());
     runtime.shutdown_background();
     outcome?
 }

@@ -1,8 +1,11 @@
 //! The stored sign-in that the settings refer to: finding it, keeping it, and renewing it once for all processes.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
+use tokio::sync::RwLock;
+use tokio::time::timeout;
 use tracing::{Instrument, debug, info, warn};
 
 use super::client;
@@ -12,6 +15,17 @@ use super::store::{Grant, Record, Store};
 use super::token::Endpoint;
 use super::web::Refusal;
 use crate::settings::{Settings, redacted};
+
+/// Hosts kill a program that takes much longer to end.
+const PARTING_LIMIT: Duration = Duration::from_secs(2);
+
+/// Each refresh shares this, from its request until its answer is stored.
+static REFRESHES: RwLock<()> = RwLock::const_new(());
+
+/// For the end of the process: the issuer may have replaced a refresh token already, and we have yet to store it.
+pub async fn finish_refreshes() {
+    timeout(PARTING_LIMIT, REFRESHES.write()).await.ok();
+}
 
 pub struct Account {
     pub settings: Settings,
@@ -70,6 +84,7 @@ impl Account {
         client::bind(&self.settings, &self.store, &mut locked, &grant.issuer)?;
         let endpoint =
             Endpoint::new(&self.settings, &grant.issuer, &grant.token_endpoint, &grant.resource, &grant.client)?;
+        let _under_way = REFRESHES.read().await;
         let outcome = match &grant.tokens.refresh {
             _ if grant.client_credentials => Ok(endpoint.client_credentials(&grant.scopes).await?),
             Some(refresh_token) => endpoint.refresh(refresh_token).await,

@@ -29,6 +29,7 @@ use tokio::time::{Instant, timeout};
 use tracing::{Instrument, warn};
 
 use self::account::Account;
+pub use self::account::finish_refreshes;
 use self::challenge::Challenge;
 pub use self::commands::{login, logout, paste};
 use self::discovery::NoOAuth;

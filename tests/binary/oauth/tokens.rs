@@ -26,6 +26,25 @@ async fn calls_that_meet_a_stale_token_together_share_one_refresh() {
     assert_eq!(world.grants("refresh_token").len(), 1);
 }
 
+#[cfg(unix)]
+#[tokio::test]
+async fn a_bridge_that_is_stopped_during_a_refresh_stores_the_new_token_first() {
+    let world = World::new().await;
+    let mut host = world.signed_in(&[]).await;
+    let (open, gate) = tokio::sync::oneshot::channel();
+    world.state().access_tokens.clear();
+    world.state().gate = Some(gate);
+    host.send(call(1, "echo", json!({})));
+    crate::support::until("refresh", || world.grants("refresh_token").pop()).await;
+    host.terminate();
+    host.reply(1).await;
+    tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+    open.send(()).expect("it still waits for the answer");
+    host.exit().await;
+    served(&world.bridge(&[])).await;
+    assert_eq!(world.grants("refresh_token").len(), 1);
+}
+
 #[tokio::test]
 async fn an_outage_or_a_reply_without_a_refresh_token_loses_nothing() {
     let world = World::new().await;

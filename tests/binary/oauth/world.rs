@@ -1,12 +1,15 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use futures_util::stream;
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::process::Command;
+use tokio::sync::oneshot;
 use url::Url;
 
 use crate::support::{Exchange, Home, Host, Server, hello, reply, said, until};
@@ -29,6 +32,8 @@ pub struct State {
     pub token_errors: Vec<(u16, Value)>,
     /// `expires_in` of the next token alone.
     pub next_lifetime: Option<Value>,
+    /// The body of the next token response waits for this.
+    pub gate: Option<oneshot::Receiver<()>>,
     pub refuses_all: bool,
     /// With their scopes.
     pub access_tokens: HashMap<String, String>,
@@ -232,7 +237,9 @@ impl State {
         self.refresh_tokens.insert(refresh.clone(), scopes);
         let tokens =
             json!({"access_token": access, "token_type": "Bearer", "refresh_token": refresh, "expires_in": lifetime});
-        reply(200, overlaid(tokens, &self.token))
+        let tokens = overlaid(tokens, &self.token);
+        let Some(gate) = self.gate.take() else { return reply(200, tokens) };
+        Body::from_stream(stream::once(async move { gate.await.map(|()| tokens.to_string()) })).into_response()
     }
 }
 
