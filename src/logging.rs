@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 use std::path::Path;
-use std::sync::mpsc;
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -22,28 +22,33 @@ const FLUSH_MARK: &[u8] = b"\0";
 pub type Sink = Box<dyn Write + Send>;
 
 /// Dropping it gives the lines that are still queued a moment to be written.
-pub struct Logging {
-    queues: Vec<NonBlocking>,
-    flushed: mpsc::Receiver<()>,
+pub struct Logging(Arc<Mutex<Queues>>);
+
+struct Queues {
+    /// Their threads start with the first line, which most runs never log.
+    unstarted: Vec<Sink>,
+    started: Vec<(NonBlocking, mpsc::Receiver<()>)>,
 }
 
 /// Logs to stderr and to `files`, each of which gets one whole line a write.
 pub fn start(level: LevelFilter, files: Vec<Sink>) -> Logging {
-    let (done, flushed) = mpsc::channel();
-    let queue = |sink| {
-        let output = Output { sink, done: done.clone() };
-        let (queue, guard) = NonBlockingBuilder::default().buffered_lines_limit(QUEUE_LINES).finish(output);
-        // Beside a stuck stderr, the guard's drop waits over a second and prints to stdout.
-        std::mem::forget(guard);
-        queue
-    };
-    let queues: Vec<_> = [Box::new(io::stderr()) as Sink].into_iter().chain(files).map(queue).collect();
-    let writer = std::sync::Mutex::new(Fanout(queues.clone()));
-    let format = tracing_subscriber::fmt::layer().with_target(false).with_writer(writer);
+    let unstarted = [Box::new(io::stderr()) as Sink].into_iter().chain(files).collect();
+    let queues = Arc::new(Mutex::new(Queues { unstarted, started: Vec::new() }));
+    let shared = queues.clone();
+    let format = tracing_subscriber::fmt::layer().with_target(false).with_writer(move || Fanout(shared.clone()));
     // Our libraries log headers and URLs.
     let ours = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level);
     tracing::subscriber::set_global_default(tracing_subscriber::registry().with(ours).with(format)).ok();
-    Logging { queues, flushed }
+    Logging(queues)
+}
+
+/// A queue to `sink`, and where it reports having reached a [`FLUSH_MARK`].
+fn start_queue(sink: Sink) -> (NonBlocking, mpsc::Receiver<()>) {
+    let (done, flushed) = mpsc::channel();
+    let (queue, guard) = NonBlockingBuilder::default().buffered_lines_limit(QUEUE_LINES).finish(Output { sink, done });
+    // Beside a stuck stderr, the guard's drop waits over a second and prints to stdout.
+    std::mem::forget(guard);
+    (queue, flushed)
 }
 
 /// The file of `--log-file`.
@@ -65,22 +70,24 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 impl Drop for Logging {
     fn drop(&mut self) {
-        for queue in &mut self.queues {
+        for (queue, flushed) in &mut self.0.lock().unwrap_or_else(PoisonError::into_inner).started {
             if queue.write_all(FLUSH_MARK).is_ok() {
-                self.flushed.recv_timeout(FLUSH_PATIENCE).ok();
+                flushed.recv_timeout(FLUSH_PATIENCE).ok();
             }
         }
     }
 }
 
 /// Takes one formatted event a write, and queues it as one safe line.
-struct Fanout(Vec<NonBlocking>);
+struct Fanout(Arc<Mutex<Queues>>);
 
 impl Write for Fanout {
     fn write(&mut self, event: &[u8]) -> io::Result<usize> {
         let text = String::from_utf8_lossy(&event[..event.len().min(LONGEST_LINE)]);
         let line = format!("{}\n", printable(text.trim_end()));
-        for queue in &mut self.0 {
+        let Queues { unstarted, started } = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        started.extend(unstarted.drain(..).map(start_queue));
+        for (queue, _) in started {
             queue.write_all(line.as_bytes()).ok();
         }
         Ok(event.len())
