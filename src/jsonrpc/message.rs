@@ -212,8 +212,13 @@ impl Message {
 
     /// Whether this, coming back for the request `id`, is its response: it has that id, perhaps in quotes, or none.
     pub fn answers(&self, id: &Id) -> bool {
-        let names_it = |own: &str| own == "null" || id.matches(own) || own.trim_matches('"') == id.as_str();
-        self.kind() == Kind::Response && self.id().is_none_or(names_it)
+        let names_it = |own: &str| id.matches(own) || own.trim_matches('"') == id.as_str();
+        self.kind() == Kind::Response && (self.is_anonymous() || self.id().is_some_and(names_it))
+    }
+
+    /// Whether it has no id, or a null one.
+    pub fn is_anonymous(&self) -> bool {
+        self.id().is_none_or(|id| id == "null")
     }
 
     fn field(&self, span: &Option<Range<usize>>) -> Option<&str> {

@@ -57,9 +57,7 @@ impl Relay {
         let may_pass =
             matches!(failure.class, Class::Unreachable | Class::Throttled(_)) || (failure.is_absence() && !is_starting);
         let retries = if may_pass { self.policy.retries } else { 0 };
-        let is_final = is_starting && self.connection.failures > retries;
-
-        if is_final {
+        if is_starting && self.connection.failures > retries {
             return self.give_up(failure);
         }
         self.mark_down(failure.clone());

@@ -46,7 +46,6 @@ impl Relay {
             (_, Some(id)) => self.question(via, part, id),
             _ => self.notification(via, part),
         });
-
         if let Some(message) = forwarded {
             self.tell(message);
         }
@@ -63,12 +62,10 @@ impl Relay {
                 return other.request_id().into_iter().for_each(|id| self.refuse_question(id, &failure.cause));
             }
             // It may have been the reply to any of these.
-            None => self
-                .flights
-                .iter()
-                .filter(|flight| matches!(flight.stage, Stage::Handed))
-                .map(|flight| flight.entry.ticket)
-                .collect(),
+            None => {
+                let handed = self.flights.iter().filter(|flight| matches!(flight.stage, Stage::Handed));
+                handed.map(|flight| flight.entry.ticket).collect()
+            }
         };
         tickets.into_iter().for_each(|ticket| self.failed(ticket, failure.clone()));
     }
@@ -102,7 +99,7 @@ impl Relay {
 
     fn reply(&mut self, via: Option<Ticket>, reply: &Message) -> Option<Message> {
         // On the shared channel, an error that names no request is about the last one sent.
-        let claimant = via.or(self.leader.filter(|_| reply.id().is_none_or(|id| id == "null")));
+        let claimant = via.or(self.leader.filter(|_| reply.is_anonymous()));
         let Some((ticket, at)) = self.flights.awaiting(reply, claimant) else {
             debug!("dropped a reply to {}, which nobody awaits", reply.id().unwrap_or("nothing"));
             return None;
@@ -117,9 +114,9 @@ impl Relay {
         debug!("{} {id} answered in {:?}", request.method().unwrap_or_default(), self.now - flight.entry.since);
         if flight.entry.awaited.is_empty() && flight.cancellations.is_empty() {
             // Its own stream would wait on for a reply that has come another way.
-            self.commands.extend(
-                (matches!(flight.stage, Stage::Accepted) && via != Some(ticket)).then_some(Command::Abandon(ticket)),
-            );
+            if matches!(flight.stage, Stage::Accepted) && via != Some(ticket) {
+                self.commands.push_back(Command::Abandon(ticket));
+            }
             self.flights.take(ticket);
         }
         if origin == Origin::Host && reply.result().is_some() {
@@ -141,18 +138,14 @@ impl Relay {
         let flight = self.flights.get(ticket).filter(|_| reply.error().is_some())?;
         // A call whose stream has begun may have run, whatever the stream says later.
         let is_refusal = via == Some(ticket) && (!flight.is_streaming || flight.entry.origin == Origin::Probe);
-        let is_for_whole_batch = flight.entry.message.kind() == Kind::Batch && reply.id().is_none_or(|id| id == "null");
+        let is_batch = flight.entry.message.kind() == Kind::Batch;
+        let refuses_all = is_refusal && (!is_batch || reply.is_anonymous());
         let in_session = self.session.stamp.session.is_some() || !self.is_current(flight);
-
         let (class, did) = if flight.entry.is_greeting() {
             (Class::Refused, "refused the handshake")
-        } else if is_refusal
-            && in_session
-            && speaks_of_session(reply)
-            && (is_for_whole_batch || flight.entry.message.kind() == Kind::Request)
-        {
+        } else if refuses_all && in_session && speaks_of_session(reply) {
             (Class::Suspect, "refused the session")
-        } else if is_refusal && is_for_whole_batch {
+        } else if refuses_all && is_batch {
             (Class::Refused, "refused the batch")
         } else {
             return None;

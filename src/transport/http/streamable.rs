@@ -17,6 +17,7 @@ const STRAY_REPLY_PATIENCE: Duration = Duration::from_secs(2);
 /// How often in a row a cut stream may be picked up and bring nothing, and a GET stream that worked may be refused.
 const MOST_EMPTY_POLLS: u32 = 8;
 const MOST_REFUSALS: u32 = 3;
+/// How soon after its head a stream must bring an error, for that to count as a refusal.
 const AT_ONCE: Duration = Duration::from_millis(50);
 /// A stream that lasted this long was no failure, even if it carried nothing.
 const HEALTHY_STREAM: Duration = Duration::from_secs(2);
