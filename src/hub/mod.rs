@@ -33,7 +33,6 @@ use crate::valve::Valve;
 const MOST_HELD: usize = 1024;
 /// After the end of input, the time for calls to finish. A program must be gone within 3 s, and may take 1.8 s to stop.
 const PROGRAM_LIMIT: Duration = Duration::from_millis(1100);
-const REMOTE_LIMIT: Duration = Duration::from_secs(30);
 
 /// Serves until the host ends its input or stops us.
 pub async fn run(limit: usize, first: Update, changes: mpsc::Receiver<Update>) {
@@ -109,7 +108,7 @@ impl Hub {
         }
         let since = Instant::now();
         let limit =
-            |it: &Member| since + if it.server.settings.program.is_some() { PROGRAM_LIMIT } else { REMOTE_LIMIT };
+            |it: &Member| since + if it.server.settings.program.is_some() { PROGRAM_LIMIT } else { link::FINISH_LIMIT };
         loop {
             self.stop(|member| !member.is_busy() || limit(member) <= Instant::now());
             let Some(next) = self.router.members().iter().map(limit).min() else { return };

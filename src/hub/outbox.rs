@@ -47,7 +47,7 @@ impl Outbox {
     }
 
     pub fn expect_batch(&mut self, request: &Message) {
-        let unanswered: HashSet<_> = request.parts().iter().filter_map(Message::request_id).map(Id::new).collect();
+        let unanswered: HashSet<_> = request.request_ids().collect();
         if !unanswered.is_empty() {
             self.batches.push(Batch { request: request.clone(), unanswered, replies: Vec::new() });
         }

@@ -169,6 +169,11 @@ impl Message {
         self.id().filter(|_| self.0.method.is_some())
     }
 
+    /// The ids of the requests among its parts.
+    pub fn request_ids(&self) -> impl Iterator<Item = Id> {
+        self.parts().iter().filter_map(Self::request_id).map(Id::new)
+    }
+
     pub fn method(&self) -> Option<&str> {
         self.0.method.as_deref()
     }

@@ -3,13 +3,12 @@
 use anyhow::{Context, Result, anyhow, bail};
 use tokio::sync::mpsc;
 
+use super::identity::{NEWEST_LEGACY_VERSION, own_info};
 use super::{Link, List, Output, Role, Status};
 use crate::jsonrpc::{Id, Kind, Message, code, json};
 use crate::settings::Settings;
 use crate::transport::Failure;
 use crate::valve::Valve;
-
-const NEWEST_LEGACY_VERSION: &str = "2025-11-25";
 
 pub struct Client {
     link: Link,
@@ -35,10 +34,7 @@ impl Client {
         let (sender, outputs) = mpsc::unbounded_channel();
         let link = Link::start(settings, role, Valve::default(), move |output| drop(sender.send(output)))?;
         let mut client = Self { link, outputs, greeting: String::new(), trouble: None };
-        let info = json::object(
-            [("name", env!("CARGO_PKG_NAME")), ("version", env!("CARGO_PKG_VERSION"))]
-                .map(|(key, text)| (key, json::quote(text))),
-        );
+        let info = own_info().to_string();
         let params = json::object([
             ("protocolVersion", &*json::quote(NEWEST_LEGACY_VERSION)),
             ("capabilities", "{}"),

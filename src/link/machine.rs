@@ -39,20 +39,20 @@ impl Machine {
             outputs: Vec::new(),
             commands: Vec::new(),
         };
-        machine.settle(now);
+        machine.settle();
         machine
     }
 
     pub fn submit(&mut self, message: Message, now: Instant) {
         self.set_time(now);
         self.standby.submit(message, &mut self.relay, &mut self.outputs);
-        self.settle(now);
+        self.settle();
     }
 
     pub fn event(&mut self, event: Event, now: Instant) {
         self.set_time(now);
         self.mirror.event(event, &mut self.lower);
-        self.settle(now);
+        self.settle();
     }
 
     pub fn tick(&mut self, now: Instant) {
@@ -61,7 +61,7 @@ impl Machine {
         self.relay.tick();
         self.translator.tick(&mut self.upper);
         self.mirror.tick(&mut self.lower);
-        self.settle(now);
+        self.settle();
     }
 
     /// When [`Self::tick`] is next due.
@@ -74,14 +74,14 @@ impl Machine {
     pub fn end_input(&mut self, now: Instant) {
         self.set_time(now);
         self.relay.end_input();
-        self.settle(now);
+        self.settle();
     }
 
     /// Fails all that is unanswered, and returns the session that is left to end.
     pub fn close(&mut self, now: Instant) -> Stamp {
         self.set_time(now);
         let stamp = self.relay.close();
-        self.settle(now);
+        self.settle();
         stamp
     }
 
@@ -103,8 +103,7 @@ impl Machine {
     }
 
     /// Passes things between the layers until all are at rest.
-    fn settle(&mut self, now: Instant) {
-        self.set_time(now);
+    fn settle(&mut self) {
         loop {
             if let Some(event) = self.upper.up.pop_front() {
                 self.relay.splits_batches = self.translator.version().is_some();

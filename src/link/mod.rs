@@ -4,6 +4,7 @@
 
 mod client;
 mod era;
+pub mod identity;
 mod list;
 mod machine;
 mod relay;
@@ -28,7 +29,7 @@ use crate::transport::{Event, Failure, Reporter, Transport};
 use crate::valve::Valve;
 
 /// How long requests get to finish after the end of input.
-const FINISH_LIMIT: Duration = Duration::from_secs(30);
+pub const FINISH_LIMIT: Duration = Duration::from_secs(30);
 
 /// Whom a link serves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -12,6 +12,11 @@ use super::Settings;
 pub const DEFAULT_URL: &str = "http://127.0.0.1:6595/mcp";
 pub const URL_VARIABLE: &str = "MIND_ELIXIR_MCP_URL";
 
+/// An empty variable counts as unset.
+pub fn url_from_environment() -> Option<String> {
+    std::env::var(URL_VARIABLE).ok().filter(|url| !url.trim().is_empty())
+}
+
 /// Reads an http(s) URL. With no scheme it is http on loopback and https elsewhere.
 pub fn parse_url(text: &str) -> Result<Url> {
     let text = text.trim();

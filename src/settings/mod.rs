@@ -12,7 +12,7 @@ use http::HeaderMap;
 use tracing::level_filters::LevelFilter;
 use url::Url;
 
-pub use address::{DEFAULT_URL, URL_VARIABLE, is_loopback, parse_url, redacted};
+pub use address::{DEFAULT_URL, URL_VARIABLE, is_loopback, parse_url, redacted, url_from_environment};
 pub use table::{OPTIONS, Role, Spec, choice};
 use variables::Variables;
 
@@ -100,6 +100,11 @@ impl Settings {
             port: None,
         }
     }
+
+    /// What to tell a person to open.
+    pub fn app_name(&self) -> &str {
+        self.name.as_deref().unwrap_or("Mind Elixir Desktop")
+    }
 }
 
 /// Options as they were typed or saved, in order, with variables not yet filled. A switch has the value `true`.
@@ -131,7 +136,7 @@ impl Given {
     pub fn resolve(&self, variables: &Variables) -> Result<Settings> {
         let mut settings = Settings::new(parse_url(DEFAULT_URL)?);
         if self.get("url").is_none()
-            && let Some(url) = variables.get(URL_VARIABLE).filter(|url| !url.trim().is_empty())
+            && let Some(url) = url_from_environment()
         {
             settings.url = parse_url(&url).context(URL_VARIABLE)?;
         }

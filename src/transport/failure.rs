@@ -26,6 +26,18 @@ pub enum Class {
     Unknown,
 }
 
+impl Class {
+    /// The message has not run, and goes out again as it is once the obstacle is gone.
+    pub fn is_postponement(self) -> bool {
+        matches!(self, Self::Unreachable | Self::Unauthorized | Self::Throttled(_))
+    }
+
+    /// A stream that failed like this may open if it is asked for again.
+    pub fn may_pass(self) -> bool {
+        matches!(self, Self::Unreachable | Self::Unknown | Self::Throttled(_))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Failure {
     pub class: Class,

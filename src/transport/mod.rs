@@ -78,7 +78,7 @@ pub enum Event {
     TooLarge(Option<Message>, String),
 }
 
-/// What happens to one [`Post`]. The last step is `Handed`, `Ended` or `Failed`.
+/// What happens to one [`Post`].
 #[derive(Clone, Debug)]
 pub enum Step {
     /// It waits in a layer of the link, and can still be called back.
@@ -93,6 +93,12 @@ pub enum Step {
     Handed,
     Ended,
     Failed(Failure),
+}
+
+impl Step {
+    pub fn is_last(&self) -> bool {
+        matches!(self, Self::Handed | Self::Ended | Self::Failed(_))
+    }
 }
 
 /// Where a transport reports. It reads no more from the server while `valve` is shut.

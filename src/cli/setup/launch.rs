@@ -12,7 +12,7 @@ use crate::cli::{Args, usage};
 use crate::config::{self, Config, Problem, Source, secrets};
 use crate::hosts::Entry;
 use crate::settings::variables::{Reference, Variables, references};
-use crate::settings::{DEFAULT_URL, Given, Role, Settings, URL_VARIABLE};
+use crate::settings::{DEFAULT_URL, Given, Role, Settings, URL_VARIABLE, url_from_environment};
 use crate::state::{self, HOME_VARIABLE};
 
 pub const SERVE: &str = "serve";
@@ -50,11 +50,11 @@ impl Launch {
                 *value = std::path::absolute(value.trim()).context(spec.flag)?.display().to_string();
             }
         }
-        if hub.is_none() && given.get("url").is_none() {
-            env::var(URL_VARIABLE)
-                .into_iter()
-                .filter(|url| !url.trim().is_empty())
-                .for_each(|url| given.push("url", url));
+        if hub.is_none()
+            && given.get("url").is_none()
+            && let Some(url) = url_from_environment()
+        {
+            given.push("url", url);
         }
         let launch = Self { hub, given };
         launch.check().map_err(usage)?;

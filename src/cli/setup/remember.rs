@@ -36,7 +36,7 @@ pub fn remember(servers: &[Settings]) {
             }
             Err(_) if remembered_greeting(server).is_some() => format!("{url} is down; its tools are remembered."),
             Err(_) => {
-                let app = server.name.as_deref().unwrap_or("Mind Elixir Desktop");
+                let app = server.app_name();
                 format!("Nothing answers at {url}. Open {app} before the host, this once, so that its tools are known.")
             }
         });

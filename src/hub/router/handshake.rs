@@ -10,9 +10,8 @@ use super::Router;
 use crate::hub::member::{Member, Pending};
 use crate::hub::outbox::Key;
 use crate::jsonrpc::{Message, json};
+use crate::link::identity::{LEGACY_VERSIONS, NEWEST_LEGACY_VERSION, own_info};
 
-/// The newest last.
-const VERSIONS: [&str; 4] = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"];
 /// How long the first list waits for a server. Its link answers from memory just before.
 const FIRST_PATIENCE: Duration = Duration::from_millis(5100);
 /// A server's instructions can travel only in the handshake, so it waits a moment for those that are not remembered.
@@ -128,10 +127,5 @@ fn greeting(request: &Message, members: &[Member]) -> String {
 /// The host's version if we know it, or else our newest.
 fn version(params: &str) -> &'static str {
     let asked = json::text(params, &["protocolVersion"]).unwrap_or_default();
-    let [.., newest] = VERSIONS;
-    VERSIONS.into_iter().find(|known| *known == asked).unwrap_or(newest)
-}
-
-fn own_info() -> serde_json::Value {
-    json!({"name": env!("CARGO_PKG_NAME"), "version": env!("CARGO_PKG_VERSION")})
+    LEGACY_VERSIONS.into_iter().find(|known| *known == asked).unwrap_or(NEWEST_LEGACY_VERSION)
 }

@@ -5,10 +5,11 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 use super::modern::Modern;
-use super::{Flow, LEGACY, MODERN, Sent, is_modern_refusal, meta, offered_versions, response};
+use super::{Flow, MODERN, Sent, is_modern_refusal, meta, offered_versions, response};
 use crate::jsonrpc::{Id, Message, code, json};
+use crate::link::identity::{LEGACY_VERSIONS, NEWEST_LEGACY_VERSION};
 use crate::settings::Protocol;
-use crate::transport::{Class, Command, Post, Step, Ticket};
+use crate::transport::{Command, Post, Step, Ticket};
 
 /// A legacy server may meet `server/discover` with silence.
 const DISCOVER_PATIENCE: Duration = Duration::from_secs(6);
@@ -58,8 +59,8 @@ impl Handshake {
             return Verdict::Pending;
         }
         // These say nothing about the era.
-        let is_beside_the_point = matches!(&step, Step::Failed(failure)
-            if failure.status == Some(401) || matches!(failure.class, Class::Unreachable | Class::Unauthorized | Class::Throttled(_)));
+        let is_beside_the_point =
+            matches!(&step, Step::Failed(failure) if failure.status == Some(401) || failure.class.is_postponement());
         match response(&step).cloned() {
             _ if is_beside_the_point => {
                 self.first_outcome = None;
@@ -93,7 +94,7 @@ impl Handshake {
         }
         self.first_outcome.get_or_insert(step);
         let offered = offered_versions(reply);
-        let legacy = LEGACY.into_iter().find(|version| offered.iter().any(|own| own == version));
+        let legacy = LEGACY_VERSIONS.into_iter().find(|version| offered.iter().any(|own| own == version));
         match legacy.filter(|_| !self.has_retried && !offered.iter().any(|own| own == MODERN)) {
             Some(version) => {
                 let again = self.initialize.with(&["params", "protocolVersion"], Some(&json::quote(version)));
@@ -140,7 +141,7 @@ fn is_modern(version: &str) -> bool {
 fn welcome(initialize: &Message, discovered: &str) -> Message {
     let [capabilities, instructions, own_meta] = json::pick(discovered, ["capabilities", "instructions", "_meta"]);
     let info = own_meta.and_then(|own| json::get(own, &[meta::SERVER_INFO])).or(json::get(discovered, &["serverInfo"]));
-    let newest = json::quote(LEGACY[0]);
+    let newest = json::quote(NEWEST_LEGACY_VERSION);
     let members = [
         ("protocolVersion", initialize.param(&["protocolVersion"]).or(Some(&newest))),
         ("capabilities", capabilities.or(Some("{}"))),

@@ -13,7 +13,7 @@ use super::{Flow, Layer, meta, response};
 use crate::jsonrpc::{Kind, Message, code, json};
 use crate::link::List;
 use crate::settings::Settings;
-use crate::transport::{Class, Command, Event, Post, Stamp, Step, Ticket};
+use crate::transport::{Command, Event, Post, Stamp, Step, Ticket};
 
 const METHOD: HeaderName = HeaderName::from_static("mcp-method");
 const NAME: HeaderName = HeaderName::from_static("mcp-name");
@@ -153,9 +153,7 @@ impl Mirror {
     fn listed(&mut self, listing: Listing, step: Step, flow: &mut Flow) {
         match &step {
             // The calls would fare no better, and the relay knows what to do about it.
-            Step::Failed(failure)
-                if matches!(failure.class, Class::Unreachable | Class::Unauthorized | Class::Throttled(_)) =>
-            {
+            Step::Failed(failure) if failure.class.is_postponement() => {
                 for call in self.calls.extract_if(.., |call| call.stage == Stage::AwaitsList) {
                     flow.step(call.post.ticket, step.clone());
                 }
@@ -190,7 +188,7 @@ impl Mirror {
         if !call.has_mismatched && response(&step).and_then(Message::error_code) == Some(code::HEADER_MISMATCH) {
             (call.stage, call.has_mismatched) = (Stage::Mismatched, true);
         }
-        let is_last = matches!(step, Step::Ended | Step::Handed | Step::Failed(_));
+        let is_last = step.is_last();
         if call.stage == Stage::Mismatched {
             if is_last {
                 call.stage = Stage::AwaitsList;
@@ -205,7 +203,7 @@ impl Mirror {
     }
 
     fn step(&mut self, ticket: Ticket, mut step: Step, flow: &mut Flow) -> Option<Step> {
-        let is_outcome = response(&step).is_some() || matches!(step, Step::Ended | Step::Handed | Step::Failed(_));
+        let is_outcome = response(&step).is_some() || step.is_last();
         if is_outcome && self.lists.contains(&ticket) {
             self.lists.retain(|list| *list != ticket);
             if let Step::Message(reply) = step {

@@ -23,7 +23,6 @@ use crate::transport::{Command, Event, Post, Stamp, Step, Ticket};
 
 /// The modern revision that we speak. Versions are dates, so they sort.
 const MODERN: &str = "2026-07-28";
-const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 
 /// Keys of `_meta`.
 mod meta {

@@ -54,7 +54,7 @@ impl Watches {
             Step::Message(message) if message.method().is_none() => false,
             Step::Ended => true,
             Step::Failed(failure) => {
-                let passes = matches!(failure.class, Class::Unreachable | Class::Unknown | Class::Throttled(_));
+                let passes = failure.class.may_pass();
                 if is_ours {
                     passes || failure.class == Class::Unauthorized
                 } else {

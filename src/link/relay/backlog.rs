@@ -37,7 +37,7 @@ pub struct Entry {
 
 impl Entry {
     pub fn new(message: Message, origin: Origin, since: Instant) -> Self {
-        let awaited = message.parts().iter().filter_map(Message::request_id).map(Id::new).collect();
+        let awaited = message.request_ids().collect();
         let ticket = Ticket::fresh();
         Self { ticket, message, origin, awaited, since, attended: false, attempts: 0, losses: 0, refusals: 0 }
     }

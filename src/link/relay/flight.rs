@@ -72,6 +72,11 @@ impl Flight {
             || (matches!(self.stage, Stage::Handed) && questions.any_shared_since(self.sent))
     }
 
+    /// Nothing more is owed to the host for it, nor to the server.
+    pub fn is_settled(&self) -> bool {
+        self.entry.awaited.is_empty() && self.cancellations.is_empty()
+    }
+
     pub fn is_suspect(&self) -> bool {
         matches!(self.stage, Stage::Suspect(_))
     }

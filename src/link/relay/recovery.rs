@@ -95,7 +95,7 @@ impl Relay {
 
     /// The end of a flight that will not go out again.
     pub(super) fn conclude(&mut self, flight: Flight, failure: &Failure) {
-        if flight.entry.awaited.is_empty() && flight.cancellations.is_empty() {
+        if flight.is_settled() {
             warn!("{} was not delivered: {}", flight.entry.label(), failure.cause);
         }
         self.confirmed(&flight);

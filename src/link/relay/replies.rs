@@ -25,7 +25,7 @@ impl Relay {
             }
             Step::Held | Step::Written | Step::Message(_) => {}
             Step::Failed(failure) => self.failed(ticket, failure),
-            _ if flight.entry.awaited.is_empty() && flight.cancellations.is_empty() => self.delivered(ticket),
+            _ if flight.is_settled() => self.delivered(ticket),
             Step::Accepted(session) => {
                 flight.stage = Stage::Accepted;
                 if flight.entry.is_greeting() {
@@ -112,7 +112,7 @@ impl Relay {
         let id = flight.entry.awaited.remove(at);
         let (origin, request) = (flight.entry.origin, request_of(&flight.entry, &id)?);
         debug!("{} {id} answered in {:?}", request.method().unwrap_or_default(), self.now - flight.entry.since);
-        if flight.entry.awaited.is_empty() && flight.cancellations.is_empty() {
+        if flight.is_settled() {
             // Its own stream would wait on for a reply that has come another way.
             if matches!(flight.stage, Stage::Accepted) && via != Some(ticket) {
                 self.commands.push_back(Command::Abandon(ticket));

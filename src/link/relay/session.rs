@@ -9,9 +9,10 @@ use super::backlog::{Entry, Origin};
 
 use crate::jsonrpc::{Id, Message, json};
 use crate::link::List;
+use crate::link::identity::OLDEST_VERSION;
 use crate::transport::{Failure, Stamp};
 
-const FIRST_VERSION: HeaderValue = HeaderValue::from_static("2024-11-05");
+const FIRST_VERSION: HeaderValue = HeaderValue::from_static(OLDEST_VERSION);
 const MOST_SUBSCRIPTIONS: usize = 10_000;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]

@@ -7,6 +7,7 @@ use serde_json::value::RawValue;
 
 use crate::jsonrpc::json;
 use crate::link::List;
+use crate::link::identity::own_info;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Catalogue {
@@ -34,10 +35,7 @@ impl Catalogue {
     /// A result of `initialize` for a host that asks for `version`.
     pub fn greeting(&self, version: &str) -> String {
         let Some((asked, result)) = &self.greeting else {
-            let info = json::object([
-                ("name", json::quote(env!("CARGO_PKG_NAME"))),
-                ("version", json::quote(env!("CARGO_PKG_VERSION"))),
-            ]);
+            let info = own_info().to_string();
             let capabilities = r#"{"tools":{},"prompts":{},"resources":{}}"#;
             return json::object([
                 ("protocolVersion", &*json::quote(version)),

@@ -15,6 +15,7 @@ pub use self::catalogue::Memory;
 use self::catalogue::Remembered;
 pub use self::file::{CatalogueFile, forget, remembered_greeting};
 use self::refresh::Refreshes;
+use super::identity::OLDEST_VERSION;
 use super::relay::{Relay, SIGN_IN_PATIENCE};
 use super::{List, Output, Role, Status};
 use crate::jsonrpc::{Id, Kind, Message, code, json};
@@ -236,7 +237,7 @@ impl Standby {
 }
 
 fn version_asked(initialize: &Message) -> String {
-    initialize.param_text(&["protocolVersion"]).unwrap_or("2024-11-05".into()).into_owned()
+    initialize.param_text(&["protocolVersion"]).unwrap_or(OLDEST_VERSION.into()).into_owned()
 }
 
 /// A reply to `initialize` that promises `list_changed` for each list that it offers.

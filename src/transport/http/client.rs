@@ -139,7 +139,7 @@ fn not_connected(settings: &Settings, error: &(dyn Error + 'static)) -> Failure 
     let is_refusal = |error: &io::Error| error.kind() == io::ErrorKind::ConnectionRefused;
     let refused = cfg!(windows) || chain(error).filter_map(|error| error.downcast_ref()).any(is_refusal);
     let cause = if refused && is_loopback(&settings.url) {
-        let name = settings.name.as_deref().unwrap_or("Mind Elixir Desktop");
+        let name = settings.app_name();
         format!("{name} is not running. Please open {name} and try again. ({url})")
     } else {
         let through = proxy(&settings.url).map(|proxy| format!(" through the proxy {}", redacted(&proxy)));

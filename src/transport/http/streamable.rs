@@ -36,7 +36,7 @@ pub async fn send<'a>(peer: &'a Peer, post: &'a Post) -> Result<(Exchange<'a>, R
     let mut ask = Ask::post(&peer.settings.url, post);
     ask.fresh_connection = fresh_connection;
     let response = peer.fetch(ask).await?;
-    let awaited = post.message.parts().iter().filter_map(Message::request_id).map(Id::new).collect();
+    let awaited = post.message.request_ids().collect();
     Ok((Exchange { peer, post, awaited, head_at: Instant::now(), fresh_connection }, response))
 }
 
@@ -208,7 +208,7 @@ pub async fn get(peer: &Peer, stamp: &Stamp, last_event_id: Option<&str>) -> Res
 
 /// Whether a GET that failed like this may succeed later.
 fn is_passing(failure: &Failure) -> bool {
-    matches!(failure.class, Class::Unreachable | Class::Unknown | Class::Throttled(_)) && failure.status != Some(501)
+    failure.class.may_pass() && failure.status != Some(501)
 }
 
 /// When to open a stream again: after the server's `retry` time, or later if that keeps coming to nothing.

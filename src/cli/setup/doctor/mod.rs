@@ -17,7 +17,7 @@ use super::launch::Launch;
 use crate::cli::manage::lookup::{self, CONFIG, PROJECT_DIR};
 use crate::cli::{Args, Command, Flag, Options, PROGRAM, block_on};
 use crate::hosts::{Entry, HOSTS, Host, Runs};
-use crate::settings::{Given, Role, Settings, URL_VARIABLE, redacted};
+use crate::settings::{Given, Role, Settings, URL_VARIABLE, redacted, url_from_environment};
 
 pub const COMMAND: Command = Command {
     name: "doctor",
@@ -64,7 +64,7 @@ async fn walk(settings: &Settings, report: &mut Report) -> Option<()> {
 
 /// Finds the server to check, and reports each setting with its origin.
 fn settings(args: &Args, target: &Target, report: &mut Report) -> Result<Settings> {
-    let has_variable = env::var(URL_VARIABLE).is_ok_and(|url| !url.trim().is_empty());
+    let has_variable = url_from_environment().is_some();
     let is_aimed = has_variable || args.given.get("url").or(args.given.get("port")).is_some();
     let (settings, given, origin) = if let Some(word) = args.words.first() {
         let origin = if lookup::is_url(word) { "the command line".to_owned() } else { format!("the server '{word}'") };
